@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+namespace hetccl {
+
+using Clock = std::chrono::steady_clock;
+
+/// How a thread waits for something that it can only poll: it spins, then yields, then sleeps. Nobody has to wake it,
+/// which keeps fences and system calls off the sender's path, and a sleep adds at most a sixteenth to the wait.
+class Backoff {
+public:
+  static constexpr int defaultSpins = 256;
+
+  /// No spins is right where threads outnumber cores.
+  explicit Backoff(int spins = defaultSpins) : spins_(spins) {}
+
+  /// Call it after each poll that found nothing. Past the first millisecond it calls `sleep(duration)`.
+  template <class Sleep>
+  void pause(Sleep&& sleep) {
+    using namespace std::chrono_literals;
+    if (polls_ < spins_) {
+      ++polls_;
+      return relax();
+    }
+    const auto now = Clock::now();
+    if (polls_ == spins_) {
+      ++polls_;
+      since_ = now;
+    }
+    const auto waited = now - since_;
+    if (waited < 1ms) return std::this_thread::yield();
+    sleep(std::min<Clock::duration>(waited / 16, 5ms));
+  }
+
+  void pause() {
+    pause([](Clock::duration duration) { std::this_thread::sleep_for(duration); });
+  }
+
+  /// Call it after each poll that found something.
+  void reset() { polls_ = 0; }
+
+  /// Since the spinning ended.
+  Clock::duration waited() const { return polls_ > spins_ ? Clock::now() - since_ : Clock::duration::zero(); }
+
+private:
+  static void relax() {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("yield");
+#endif
+  }
+
+  int spins_;
+  int polls_ = 0;
+  Clock::time_point since_;
+};
+
+}  // namespace hetccl

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <hetccl/hetccl.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/descriptor.hpp"
+#include "base/failure.hpp"
+#include "base/settings.hpp"
+
+namespace hetccl {
+
+/// A communicator's control plane, with one thread that sleeps in poll. It connects the ranks, notices a dead or silent
+/// one, and carries the first error to all, into their `failure`. Its blocking calls end by throwing when that happens
+/// or when the timeout passes. Every connection proves that it knows the job's secret and speaks our wire version.
+class Control {
+public:
+  /// Returns when all ranks have met. `device` only serves to name this rank in errors.
+  Control(const hetcclUniqueId& id, Rank rank, int size, const std::string& device, const Settings& settings,
+          Failure& failure);
+  /// Joins the communicator of the parent's ranks `members`, in that order; only they call it, in the same order as
+  /// their other calls with these members. It needs no other rank, and works after the parent has failed.
+  Control(Control& parent, std::span<const Rank> members, const Settings& settings, Failure& failure);
+  /// Takes leave, which is no error for the others. Returns promptly, whatever they do.
+  ~Control();
+
+  Rank rank() const;
+  int size() const;
+
+  /// Every rank's bytes, by rank.
+  std::vector<std::string> allGather(std::string_view mine);
+
+  /// Hands a descriptor from the first of `ranks`, which share a machine and all call this, to the others.
+  Descriptor share(std::span<const Rank> ranks, Descriptor fromFirst);
+
+  /// Unless there was an earlier one: sets the failure, logs it, and sends it to every rank. From any thread.
+  void fail(const Error& error);
+
+  /// Whether the rank has destroyed its communicator, so that nothing new will come from it. From any thread.
+  bool hasLeft(Rank rank) const;
+
+  /// Starts a TCP connection for a transport. `tag` tells apart the connections of one pair. The addresses are IP
+  /// addresses of this rank's and the peer's NICs, or empty for the route of the control connections. The control
+  /// threads complete it, whatever the peer's other threads are doing. If it cannot be made, the communicator fails.
+  void connect(Rank peer, uint32_t tag, const std::string& fromAddress = {}, const std::string& toAddress = {});
+
+  /// The non-blocking socket, on either end, once it is authenticated; until then nothing. Never blocks.
+  Descriptor takeConnection(Rank peer, uint32_t tag);
+
+  /// This rank's IP address on the route of the control connections.
+  std::string address() const;
+
+private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace hetccl

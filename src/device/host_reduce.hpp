@@ -1,0 +1,23 @@
+#pragma once
+
+#include <hetccl/plugin.h>
+
+#include <cstddef>
+#include <string_view>
+
+namespace hetccl {
+
+/// Runs a hetcclWork in host memory. `streamedOutput`, unless it is -1, is an output to write past the cache; those
+/// stores are fenced before it returns. The bits of an element depend neither on its place nor on alignment.
+using HostReducer = void (*)(const hetcclWork& work, int streamedOutput);
+
+/// The fastest one that this processor can run. `op` is sum, prod, max or min.
+HostReducer hostReducer(hetcclDataType_t type, hetcclRedOp_t op);
+
+/// A memcpy that writes past the cache, fenced before it returns.
+void copyStreaming(void* to, const void* from, size_t bytes);
+
+/// The instructions that hostReducer chose, such as "avx512".
+std::string_view hostInstructionSet();
+
+}  // namespace hetccl

@@ -1,0 +1,32 @@
+#include "plan/signature.hpp"
+
+namespace hetccl {
+namespace {
+
+std::string_view collectiveName(Signature signature) {
+  const auto index = static_cast<size_t>(signature.collective());
+  return index < collectiveNames.size() ? collectiveNames[index] : "unknown";
+}
+
+std::string_view typeName(uint8_t type) { return type < dataTypes.size() ? dataTypes[type].name : "unknown"; }
+std::string_view opName(uint8_t op) { return op < opNames.size() ? opNames[op] : "unknown"; }
+
+}  // namespace
+
+std::string Signature::name() const { return fmt::format("{} #{}", collectiveName(*this), sequence()); }
+
+Error mismatch(const Topology& topology, Rank self, Signature ours, Rank peer, Signature theirs) {
+  const auto differ = [&](std::string_view what, const auto& theirValue, const auto& ourValue) {
+    return Error(hetcclInvalidUsage, "{}: {} {} {}, but {} {} {}", ours.name(), topology.describe(peer), what,
+                 theirValue, topology.describe(self), what, ourValue);
+  };
+  if (theirs.sequence() != ours.sequence()) return differ("is at", theirs.name(), ours.name());
+  if (theirs.collective() != ours.collective()) return differ("called", collectiveName(theirs), collectiveName(ours));
+  if (theirs.type() != ours.type()) return differ("passed type", typeName(theirs.type()), typeName(ours.type()));
+  if (theirs.op() != ours.op()) return differ("passed op", opName(theirs.op()), opName(ours.op()));
+  if (theirs.root() != ours.root()) return differ("passed root", theirs.root(), ours.root());
+  const bool uneven = ours.collective() == Collective::reduceScatterV || ours.collective() == Collective::allGatherV;
+  return differ(uneven ? "passed counts with the digest" : "passed count", theirs.count(), ours.count());
+}
+
+}  // namespace hetccl
