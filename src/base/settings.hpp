@@ -80,6 +80,10 @@ struct Settings {
   void set(std::string_view name, std::string_view value);
 };
 
+/// No settings: `hetccl run` tells each process its place with these.
+inline constexpr const char* rankVariable = "HETCCL_RANK";
+inline constexpr const char* sizeVariable = "HETCCL_WORLD_SIZE";
+
 struct SettingInfo {
   std::string_view name;
   std::string_view help;
