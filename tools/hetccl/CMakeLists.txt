@@ -1,0 +1,22 @@
+find_package(CLI11 REQUIRED)
+
+# Calls with known results, for the benchmarks and the tests. Like them, it uses the library only as its users do.
+file(GLOB sources CONFIGURE_DEPENDS check/*.cpp)
+add_library(hetccl_check STATIC ${sources})
+target_include_directories(hetccl_check PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(hetccl_check PUBLIC hetccl fmt::fmt)
+
+file(GLOB sources CONFIGURE_DEPENDS bench/*.cpp)
+add_library(hetccl_bench STATIC ${sources})
+target_link_libraries(hetccl_bench PUBLIC hetccl_check PRIVATE nlohmann_json::nlohmann_json)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/run.hpp)
+  return()
+endif()
+add_executable(hetccl_command ${sources})
+target_link_libraries(hetccl_command PRIVATE hetccl_bench hetccl_runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
+# CLI11 takes far longer to compile than our use of it, so compile it once.
+set_target_properties(hetccl_command PROPERTIES OUTPUT_NAME hetccl UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(hetccl_command PRIVATE -O1)
+target_link_options(hetccl_command PRIVATE LINKER:--warn-unresolved-symbols)

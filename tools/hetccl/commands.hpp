@@ -1,0 +1,12 @@
+// A command that fails throws: CLI::RuntimeError for a bare exit status, or anything else for its message.
+#pragma once
+
+namespace CLI {
+class App;
+}
+
+namespace hetccl {
+
+void addBenchCommand(CLI::App& app);
+
+}  // namespace hetccl
