@@ -1,0 +1,5 @@
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(folder ${folders})
+  cmake_path(GET folder PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
