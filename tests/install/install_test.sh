@@ -1,0 +1,35 @@
+#!/bin/bash
+# usage: install_test.sh SOURCE_FOLDER BUILD_FOLDER LIBDIR
+set -euxo pipefail
+source=$1 build=$2 libdir=$3
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+cmake --install "$build" --prefix "$scratch/first"
+mv first moved
+cp -r "$source/examples" examples
+prefix=$scratch/moved
+hetccl=$prefix/bin/hetccl
+
+# expect COUNT TEXT COMMAND...: the command succeeds, and so many of its lines hold the text.
+expect() {
+  local output
+  output=$("${@:3}")
+  [ "$(grep -cF "$2" <<<"$output")" = "$1" ]
+}
+
+expect 1 "$prefix/" ldd "$hetccl"
+expect 1 "$prefix/$libdir/hetccl/libhetccl-opencl.so" "$hetccl" doctor
+
+cmake -S examples -B with-cmake -DCMAKE_PREFIX_PATH="$prefix"
+cmake --build with-cmake
+expect 3 'is 6' "$hetccl" run -n 3 --devices host,opencl,host -- with-cmake/ring
+
+read -ra flags < <(PKG_CONFIG_PATH=$prefix/$libdir/pkgconfig pkg-config --cflags --libs hetccl)
+cc -std=c99 -pedantic -Werror examples/allreduce.c "${flags[@]}" -Wl,-rpath,"$prefix/$libdir" -o with-pkg-config
+expect 4 '4 ranks, whose numbers add up to 6' "$hetccl" run -n 4 -- ./with-pkg-config
+
+cmake -S examples/plugin -B plugin -DCMAKE_PREFIX_PATH="$prefix"
+cmake --build plugin
+"$hetccl" doctor --check-plugin plugin/libhetccl-*.so
