@@ -1,0 +1,1 @@
+hetccl_test(api hetccl_test_support)

@@ -1,0 +1,1 @@
+hetccl_test(huge hetccl_test_support)

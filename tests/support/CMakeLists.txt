@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(hetccl_test_support STATIC ${sources})
+target_include_directories(hetccl_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(hetccl_test_support PUBLIC hetccl_check GTest::gtest Threads::Threads)
+target_compile_options(hetccl_test_support PRIVATE -O1)

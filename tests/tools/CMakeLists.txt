@@ -1,0 +1,6 @@
+if(NOT TARGET hetccl_command)
+  return()
+endif()
+hetccl_test(tools hetccl_test_support nlohmann_json::nlohmann_json)
+target_compile_definitions(tools_tests PRIVATE HETCCL_COMMAND="$<TARGET_FILE:hetccl_command>")
+add_dependencies(tools_tests hetccl_command)
