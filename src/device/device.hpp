@@ -13,11 +13,17 @@
 
 namespace hetccl {
 
+/// Such as "cuda:1", or "host".
+std::string deviceName(const hetcclPlugin& plugin, int index);
+int countDevices(const hetcclPlugin& plugin);
+
 /// An opened device of a plugin. Statuses become exceptions here, and what the plugin lacks is made up for.
 class Device {
 public:
   /// Device memory, or the pinning of host memory. It must not outlive its device.
   using Memory = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
+  /// Likewise.
+  using Stream = std::unique_ptr<void, std::function<void(hetcclStream_t)>>;
 
   /// The device that settings.device names, or else the one that this thread uses, or else the host. The
   /// communicators of a process share it, so one program may hold lanes of several.
@@ -28,7 +34,7 @@ public:
   Device& operator=(const Device&) = delete;
   ~Device();
 
-  const std::string& name() const { return name_; }  ///< Such as "cuda:1", or "host".
+  const std::string& name() const { return name_; }
   bool isHost() const { return name_ == "host"; }
   const hetcclDeviceInfo& info() const { return info_; }
   /// Devices that return the same text reduce with the same code.
@@ -46,6 +52,7 @@ public:
 
   hetcclStream_t createStream();
   void destroyStream(hetcclStream_t stream);
+  Stream ownedStream();
   bool idle(hetcclStream_t stream);
   uint64_t captureId(hetcclStream_t stream);
 

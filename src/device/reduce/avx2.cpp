@@ -1,0 +1,5 @@
+#if defined(__x86_64__)
+#include "device/reduce/kernels.hpp"
+
+constinit const hetccl::HostKernels hetccl::avx2Kernels = kernelsNamed("avx2");
+#endif
