@@ -21,6 +21,16 @@ public:
     size_t eagerBytes = 0;       ///< What all peers together may send us ahead of our receives. Equal on all ranks.
   };
 
+  /// Since creation or resetCounters().
+  struct Counters {
+    uint64_t peakSenders = 0;       ///< The most links that had credit for bytes that had not arrived yet.
+    uint64_t peakGrantedBytes = 0;  ///< The most such bytes, over all links.
+    Seconds creditWait{};           ///< How long sends waited for credit, summed over links.
+    uint64_t retransmissions = 0;   ///< TCP segments.
+    uint64_t tcpBytes = 0;          ///< Sent, without headers.
+    uint64_t verbsBytes = 0;
+  };
+
   /// Made by all ranks together. It connects to nobody yet. The references must outlive it.
   Network(Control& control, const Topology& topology, const Settings& settings, Device& device, Options options);
   /// Lets what was sent drain for a bounded time, unless the communicator has failed.
@@ -44,6 +54,10 @@ public:
 
   /// The transport and NICs toward a peer, and why no faster way was taken.
   std::string describePath(Rank peer) const;
+
+  /// From any thread; exact between calls.
+  Counters counters() const;
+  void resetCounters();
 
 private:
   class State;

@@ -1,0 +1,166 @@
+#include "transport/network.hpp"
+
+#include <map>
+#include <mutex>
+
+#include "transport/tcp/tcp_channel.hpp"
+
+namespace hetccl {
+namespace {
+
+constexpr size_t largestAllowance = 256 * KiB;
+
+size_t allowanceOfOneLink(const Topology& topology, size_t eagerBytes) {
+  const size_t links = 2 * std::max(1, topology.size() - 1);
+  return std::min(largestAllowance, roundDown(eagerBytes / links, cacheLine));
+}
+
+}  // namespace
+
+class Network::State {
+public:
+  State(Control& control, const Topology& topology, const Settings& settings, Device& /*device*/, Options options)
+      : context_{control, topology, settings, allowanceOfOneLink(topology, options.eagerBytes)} {
+    requireWaysToAllPeers();
+  }
+
+  ~State() {
+    tcp_.movers.stop();
+    if (!abandoned_) drain();
+  }
+
+  Link& link(Rank peer, Traffic traffic) {
+    const std::lock_guard lock(mutex_);
+    auto& channel = channels_[{peer, traffic}];
+    if (!channel) channel = std::make_unique<net::TcpChannel>(context_, tcp_, peer, traffic);
+    return *channel;
+  }
+
+  bool progress() {
+    auto& active = context_.active;
+    if (active.empty() || abandoned_) return false;
+    net::Pacer& pacer = context_.pacer;
+    for (net::Channel* channel : active) channel->inbox().catchUp();
+    if (!pacer.idle()) pacer.grant(Clock::now());
+    measureFanIn();
+
+    bool moved = false;
+    polled_.clear();
+    for (net::Channel* channel : active) {
+      moved |= channel->push();
+      if (channel->busy()) channel->watch(polled_, false);
+    }
+    polled_.check();
+    for (net::Channel* channel : active) moved |= channel->settle(channel->pull());
+
+    if (!pacer.idle()) pacer.measure(Clock::now());
+    std::erase_if(active, [](net::Channel* channel) { return channel->retire(); });
+    return moved;
+  }
+
+  void wait(Clock::duration limit) {
+    polled_.clear();
+    if (!abandoned_) {
+      for (net::Channel* channel : context_.active) channel->watch(polled_, true);
+    }
+    polled_.wait(limit);
+  }
+
+  void abandon() {
+    abandoned_ = true;
+    tcp_.movers.stop();
+    const std::lock_guard lock(mutex_);
+    for (auto& [key, channel] : channels_) channel->stop();
+  }
+
+  std::string describePath(Rank peer) const {
+    return net::chooseTcpPath(context_.topology, context_.settings, context_.control.rank(), peer).describe();
+  }
+
+  Counters counters() const {
+    return {peakSenders_.value(),
+            peakGrantedBytes_.value(),
+            std::chrono::nanoseconds(context_.creditWaitNanoseconds.value()),
+            retransmissions() - earlierRetransmissions_.value(),
+            context_.tcpBytes.value(),
+            context_.verbsBytes.value()};
+  }
+
+  void resetCounters() {
+    for (net::Meter* meter : {&peakSenders_, &peakGrantedBytes_, &context_.creditWaitNanoseconds, &context_.tcpBytes,
+                              &context_.verbsBytes}) {
+      meter->set(0);
+    }
+    earlierRetransmissions_.set(retransmissions());
+  }
+
+private:
+  void requireWaysToAllPeers() const {
+    const Topology& topology = context_.topology;
+    const Transports& allowed = context_.settings.transports;
+    const Rank self = context_.control.rank();
+    for (Rank peer = 0; peer < topology.size() && !allowed.tcp; ++peer) {
+      if (peer == self || (allowed.shm && topology.sameHost(self, peer))) continue;
+      throw Error(hetcclInvalidUsage, "HETCCL_TRANSPORT leaves no way from {} to {}: add tcp", topology.describe(self),
+                  topology.describe(peer));
+    }
+  }
+
+  void measureFanIn() {
+    uint64_t senders = 0;
+    uint64_t bytes = 0;
+    for (net::Channel* channel : context_.active) {
+      senders += channel->inbox().inFlight() > 0 ? 1 : 0;
+      bytes += channel->inbox().inFlight();
+    }
+    peakSenders_.raiseTo(senders);
+    peakGrantedBytes_.raiseTo(bytes);
+  }
+
+  uint64_t retransmissions() const {
+    const std::lock_guard lock(mutex_);
+    uint64_t total = 0;
+    for (const auto& [key, channel] : channels_) total += channel->retransmissions();
+    return total;
+  }
+
+  void drain() {
+    Backoff backoff(0);
+    for (;;) {
+      // Each is asked every time, since asking is also what lets a peer that closes with us finish.
+      const auto waiting = std::ranges::count_if(channels_, [](auto& entry) { return !entry.second->drained(); });
+      if (waiting == 0) return;
+      if (backoff.waited() > context_.settings.timeout) {
+        return log(LogLevel::warning, "closing {} links whose peers have not taken all that was sent", waiting);
+      }
+      backoff.pause();
+    }
+  }
+
+  net::Context context_;
+  net::TcpShared tcp_;
+  net::PollSet polled_;
+  bool abandoned_ = false;
+  net::Meter peakSenders_;
+  net::Meter peakGrantedBytes_;
+  net::Meter earlierRetransmissions_;
+
+  mutable std::mutex mutex_;  // Guards the map, not the channels.
+  std::map<std::pair<Rank, Traffic>, std::unique_ptr<net::Channel>> channels_;
+};
+
+Network::Network(Control& control, const Topology& topology, const Settings& settings, Device& device, Options options)
+    : state_(std::make_unique<State>(control, topology, settings, device, options)) {}
+Network::~Network() = default;
+
+Link& Network::link(Rank peer, Traffic traffic) { return state_->link(peer, traffic); }
+bool Network::progress() { return state_->progress(); }
+void Network::wait(Clock::duration limit) { state_->wait(limit); }
+void Network::abandon() { state_->abandon(); }
+std::span<std::byte> Network::deviceSlots() const { return {}; }
+std::shared_ptr<void> Network::registerBuffer(std::span<std::byte> /*buffer*/) { return nullptr; }
+std::string Network::describePath(Rank peer) const { return state_->describePath(peer); }
+Network::Counters Network::counters() const { return state_->counters(); }
+void Network::resetCounters() { state_->resetCounters(); }
+
+}  // namespace hetccl

@@ -1,0 +1,65 @@
+#include "transport/tcp/socket.hpp"
+
+#include <linux/sockios.h>
+#include <linux/tcp.h>
+#include <netdb.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "base/error.hpp"
+
+namespace hetccl::net {
+namespace {
+
+/// All zero where the kernel knows no such field.
+tcp_info tcpInfo(int fd) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  ::getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size);
+  return info;
+}
+
+std::string hostOfEnd(int fd, decltype(&::getsockname) getEnd) {
+  sockaddr_storage storage{};
+  auto* address = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof storage;
+  std::array<char, NI_MAXHOST> host{};
+  if (getEnd(fd, address, &size) == 0)
+    ::getnameinfo(address, size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
+  return host.data();
+}
+
+}  // namespace
+
+TcpSocket::TcpSocket(Descriptor connection) : descriptor_(std::move(connection)) {
+  const int on = 1;
+  if (::setsockopt(fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0) throw systemError("setting TCP_NODELAY");
+}
+
+bool TcpSocket::isLoopback() const { return hostOfEnd(fd(), ::getsockname) == hostOfEnd(fd(), ::getpeername); }
+
+void TcpSocket::pace(double rate) {
+  const uint64_t pace = rate < 1e15 ? static_cast<uint64_t>(std::max(rate, 1e4)) : UINT64_MAX;
+  // Where a sandbox lacks the option, the window still holds.
+  if (std::exchange(pace_, pace) != pace) ::setsockopt(fd(), SOL_SOCKET, SO_MAX_PACING_RATE, &pace, sizeof pace);
+}
+
+uint64_t TcpSocket::retransmissions() const { return tcpInfo(fd()).tcpi_total_retrans; }
+uint64_t TcpSocket::arrivalsOutOfOrder() const { return tcpInfo(fd()).tcpi_rcv_ooopack; }
+
+bool TcpSocket::drained() const {
+  std::array<std::byte, 16384> discarded;
+  ssize_t count = 0;
+  do {
+    count = ::recv(fd(), discarded.data(), discarded.size(), MSG_DONTWAIT);
+  } while (count > 0);
+  if (count == 0 || (errno != EAGAIN && errno != EINTR)) return true;
+  int unacknowledged = 0;
+  return ::ioctl(fd(), SIOCOUTQ, &unacknowledged) != 0 || unacknowledged == 0;
+}
+
+}  // namespace hetccl::net

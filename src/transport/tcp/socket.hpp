@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/descriptor.hpp"
+
+namespace hetccl::net {
+
+/// The options and statistics of a connected TCP socket.
+class TcpSocket {
+public:
+  TcpSocket() = default;
+  explicit TcpSocket(Descriptor connection);
+
+  int fd() const { return descriptor_.get(); }
+  explicit operator bool() const { return static_cast<bool>(descriptor_); }
+
+  /// Whether both ends have one address, so that no NIC or switch lies between them.
+  bool isLoopback() const;
+  /// The kernel spaces the packets out, whatever our threads are doing. Bytes a second; may be infinite.
+  void pace(double rate);
+
+  uint64_t retransmissions() const;
+  /// Packets that arrived behind a hole, which is how a receiver sees loss.
+  uint64_t arrivalsOutOfOrder() const;
+
+  /// Discards what has arrived, and says whether the peer has acknowledged all that we sent, or is gone. Closing any
+  /// earlier could reset the connection, which drops what is still unsent.
+  bool drained() const;
+
+private:
+  Descriptor descriptor_;
+  uint64_t pace_ = UINT64_MAX;
+};
+
+}  // namespace hetccl::net

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "transport/credit/channel.hpp"
+#include "transport/credit/striper.hpp"
+#include "transport/tcp/socket.hpp"
+#include "transport/tcp/tcp_path.hpp"
+#include "transport/tcp/transfer.hpp"
+
+namespace hetccl::net {
+
+/// What the TCP channels of one network share.
+struct TcpShared {
+  /// Headers are read into this, with whatever follows them, so that a small message takes one system call.
+  std::array<std::byte, 16 * KiB + sizeof(Frame)> scratch;
+  Movers movers;
+};
+
+/// A link over TCP. Its first socket carries credit and small messages. Bulk sockets are added when a piece is large
+/// enough to be striped, or is paced: then credit never waits behind it.
+class TcpChannel final : public Channel {
+public:
+  TcpChannel(Context& context, TcpShared& shared, Rank peer, Traffic traffic);
+
+  bool reaches(const std::byte* /*data*/, size_t /*bytes*/, bool hostMemory) const override { return hostMemory; }
+
+  bool push() override;
+  bool pull() override;
+  void watch(PollSet& set, bool sleeping) override;
+  bool drained() override;
+  uint64_t retransmissions() const override;
+  uint64_t losses() const override;
+
+private:
+  struct Lane {
+    TcpSocket socket;
+    short ready = POLLOUT;
+
+    Frame outgoing;
+    std::optional<Outbox::Slice> slice;  ///< The payload of `outgoing`.
+    Transfer out{Transfer::Direction::out};
+    bool writing = false;
+
+    Frame incoming;  ///< Its bytes count down as they land.
+    size_t headerBytes = 0;
+    Inbox::Place place;
+    Transfer in{Transfer::Direction::in};
+    bool reading = false;  ///< `in` has a result that has not been looked at.
+    bool ended = false;
+
+    bool inPayload() const { return headerBytes == sizeof(Frame); }
+    bool free() const { return socket && !writing && !ended; }
+  };
+
+  bool hasUnfinishedBusiness() const override;
+
+  bool connect();
+  void addLanes(size_t bulkLanes, bool dialing);
+  bool isBulk(const Piece& piece) const;
+  bool hasMovers(const Lane& lane) const { return path_.movers > 0 && &lane != &lanes_[0]; }
+  size_t sendData();
+  bool sendSignal();
+  void start(Lane& lane, const Frame& frame, const std::optional<Outbox::Slice>& slice = {});
+  bool write(Lane& lane);
+  bool read(Lane& lane);
+  bool finishRead(Lane& lane);
+  void parse(Lane& lane, std::span<const std::byte> bytes);
+  void takeHeader(const Frame& frame);
+  void noteEnd(const Transfer& transfer);
+
+  TcpShared& shared_;
+  const TcpPath path_;
+  std::deque<Lane> lanes_;    // The first socket, then the bulk ones.
+  mutable std::mutex mutex_;  // Lets other threads look at the sockets.
+  size_t connecting_ = 0;     // Lanes without a socket.
+  Striper striper_;           // Over the bulk lanes that we send on. Empty until they are asked for.
+  bool mustWiden_ = false;    // The peer has not been told of them.
+  bool crossesNetwork_ = true;
+  double rate_ = unlimited;
+};
+
+}  // namespace hetccl::net

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <sys/uio.h>
+
+#include <array>
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "transport/credit/fifo.hpp"
+
+namespace hetccl::net {
+
+/// Bytes on their way between a socket and up to two runs of memory.
+class Transfer {
+public:
+  enum class Direction { in, out };
+  /// `partial`: the socket had no more to give, or no more room.
+  enum class Outcome { whole, partial, ended };
+
+  explicit Transfer(Direction direction) : direction_(direction) {}
+
+  void aim(int fd, std::span<std::byte> first, std::span<std::byte> second = {});
+  /// One system call, which never blocks.
+  void attempt();
+
+  Outcome outcome() const { return outcome_; }
+  size_t moved() const { return moved_; }  ///< Since aim().
+  size_t left() const { return parts_[0].iov_len + parts_[1].iov_len; }
+  int error() const { return error_; }  ///< Why it ended: an errno, or 0 if the peer closed the connection.
+
+  /// While this holds, a mover owns everything else here.
+  bool lent() const { return lent_.load(std::memory_order_acquire); }
+
+private:
+  friend class Movers;
+
+  Direction direction_;
+  int fd_ = -1;
+  std::array<iovec, 2> parts_{};
+  size_t moved_ = 0;
+  Outcome outcome_ = Outcome::whole;
+  int error_ = 0;
+  std::atomic<bool> lent_ = false;  // Clearing it publishes the fields above and the bytes that were read.
+};
+
+/// Threads that make the system calls of large transfers, since one core cannot copy as fast as a NIC. They know
+/// nothing of the protocol, and hand a transfer back as soon as its socket stalls, so no peer can tie them up.
+class Movers {
+public:
+  Movers() = default;
+  ~Movers() { stop(); }
+
+  /// Makes sure that there are this many threads.
+  void hire(size_t count);
+  void lend(Transfer& transfer);
+  /// No transfer's memory is touched once this returns.
+  void stop();
+
+private:
+  Transfer* await();
+  void move(Transfer& transfer) const;
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  Fifo<Transfer*> queue_;
+  bool stopping_ = false;
+  std::atomic<size_t> queued_ = 0;  // A hint that can be read without the mutex. It orders nothing.
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace hetccl::net
