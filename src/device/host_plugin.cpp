@@ -48,12 +48,8 @@ public:
   }
 
   void copy(void* to, const void* from, size_t bytes, hetcclStream_t stream) {
-    const hetcclCommand command{
-        .kind = hetcclCommandCopy,
-        .work = {.inputs = &from, .outputs = &to, .inputCount = 1, .outputCount = 1, .count = bytes}};
-    if (!stream) return runOnHost(command);
-    const hetcclLane lane{&command, 1};
-    launch({.lanes = &lane, .laneCount = 1}, stream);
+    const CopyProgram copy(to, from, bytes);
+    stream ? launch(copy.program(), stream) : runOnHost(copy.command());
   }
 
   void resume(const uint32_t* flag) {

@@ -21,6 +21,10 @@ inline void lowerFlag(uint32_t* flag) {
 /// Acquires what the lane did before it lowered the flag.
 inline bool isLowered(uint32_t& flag) { return std::atomic_ref(flag).load(std::memory_order_acquire) == 0; }
 
+inline bool hasWork(const hetcclCommand& command) {
+  return command.kind == hetcclCommandCopy || command.kind == hetcclCommandReduce;
+}
+
 /// The calls of the group that starts with the first of `commands`, which is a native one.
 inline std::vector<hetcclNativeCall> nativeGroup(std::span<const hetcclCommand> commands) {
   std::vector calls{commands.front().native};
@@ -30,6 +34,23 @@ inline std::vector<hetcclNativeCall> nativeGroup(std::span<const hetcclCommand> 
   }
   return calls;
 }
+
+/// A single copy, for a plugin whose `copy` goes through its `launch`.
+class CopyProgram {
+public:
+  CopyProgram(void* to, const void* from, size_t bytes) : to_(to), from_(from) { command_.work.count = bytes; }
+  CopyProgram(const CopyProgram&) = delete;
+
+  const hetcclCommand& command() const { return command_; }
+  const hetcclProgram& program() const { return program_; }
+
+private:
+  void* to_;
+  const void* from_;
+  hetcclCommand command_{.kind = hetcclCommandCopy, .work = {&from_, &to_, 1, 1}};
+  hetcclLane lane_{&command_, 1};
+  hetcclProgram program_{&lane_, 1};
+};
 
 /// A deep copy of a program, for whoever runs it after `launch` has returned.
 class StoredProgram {
@@ -52,10 +73,6 @@ public:
   std::vector<std::span<const hetcclCommand>>& lanes() { return lanes_; }
 
 private:
-  static bool hasWork(const hetcclCommand& command) {
-    return command.kind == hetcclCommandCopy || command.kind == hetcclCommandReduce;
-  }
-
   void keepOperands() {
     size_t total = 0;
     for (const hetcclCommand& command : commands_)
