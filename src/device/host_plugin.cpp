@@ -13,7 +13,6 @@
 #include "device/status.hpp"
 
 namespace hetccl {
-namespace {
 
 void runOnHost(const hetcclCommand& command) {
   const hetcclWork& work = command.work;
@@ -24,6 +23,8 @@ void runOnHost(const hetcclCommand& command) {
   }
   lowerFlag(command.lower);
 }
+
+namespace {
 
 struct HostQueue {
   std::list<StoredProgram> programs;  ///< While it has any, one thread runs the queue, or else it is parked.

@@ -8,4 +8,7 @@ namespace hetccl {
 /// awaits a flag, and the thread that raises such a flag goes on from there. A copy on the null stream is immediate.
 const hetcclPlugin& hostPlugin();
 
+/// Does a command's copy or reduction in host memory, and lowers its flag.
+void runOnHost(const hetcclCommand& command);
+
 }  // namespace hetccl
