@@ -26,4 +26,7 @@ std::string machineIdentity();
 
 std::string hostName();
 
+/// What messages call this machine: HETCCL_HOSTID, if that is set.
+inline std::string hostLabel(const std::string& hostId) { return hostId.empty() ? hostName() : hostId; }
+
 }  // namespace hetccl

@@ -42,6 +42,8 @@ constexpr auto settingRows = [] {
           "host, cuda[:N], hip[:N], opencl[:N] or a plugin's name. Unset: the device already in use, else host."),
       row<&S::gates, Gates>("HETCCL_GATES", rank, "How a device waits for the host: auto, flags, kernel or callback."),
       row<&S::pluginPath, Text>("HETCCL_PLUGIN_PATH", rank, "More folders to search for plugins, with colons between."),
+      row<&S::nativeLibrary, Text>("HETCCL_NATIVE_LIBRARY", rank,
+                                   "The path of NCCL or RCCL, read from the environment only. Unset: searched for."),
       row<&S::cluster, Text>("HETCCL_CLUSTER", rank, "Ranks with different labels are treated as different vendors."),
       row<&S::hostId, Text>("HETCCL_HOSTID", rank, "Ranks with different labels are treated as different machines."),
       row<&S::topologyFile, Text>("HETCCL_TOPOLOGY", job, "A topology file that corrects the NICs that were found."),

@@ -41,6 +41,7 @@ struct Settings {
   std::string device;  ///< Empty: the one that the process already uses, else the host.
   std::string gates = "auto";
   std::string pluginPath;
+  std::string nativeLibrary;  ///< The plugins read it from the environment themselves.
   std::string cluster;
   std::string hostId;
   std::string topologyFile;

@@ -23,10 +23,15 @@ public:
   /// Returns when all ranks have met. `device` only serves to name this rank in errors.
   Control(const hetcclUniqueId& id, Rank rank, int size, const std::string& device, const Settings& settings,
           Failure& failure);
+  /// For a rank that cannot take part, such as one whose device does not open: tells the others why, waiting at most
+  /// a few seconds for the meeting point, and throws the cause with this rank's name.
+  [[noreturn]] static void decline(const hetcclUniqueId& id, Rank rank, int size, const Settings& settings,
+                                   const Error& cause);
   /// Joins the communicator of the parent's ranks `members`, in that order; only they call it, in the same order as
   /// their other calls with these members. It needs no other rank, and works after the parent has failed.
   Control(Control& parent, std::span<const Rank> members, const Settings& settings, Failure& failure);
-  /// Takes leave, which is no error for the others. Returns promptly, whatever they do.
+  /// Takes leave, which is no error for the others. Returns promptly, whatever they do. A process that exits with
+  /// status 0 takes leave too.
   ~Control();
 
   Rank rank() const;

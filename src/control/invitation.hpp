@@ -16,6 +16,9 @@ struct Launch {
   int size;
 };
 
+/// Whether a launcher, or a script in its place, has given this process a rank.
+bool underLauncher();
+
 /// On rank 0 it also starts the meeting point. Each call stands for the job's next communicator.
 Launch launchFromEnvironment(const Settings& settings);
 

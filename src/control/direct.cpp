@@ -1,0 +1,91 @@
+#include "control/direct.hpp"
+
+#include "control/secret.hpp"
+
+namespace hetccl::control {
+
+Address DirectLines::shareAddress(Rank rank) const { return {"@hetccl-" + toHex(sign(station_.key, "share", rank))}; }
+
+void DirectLines::connect(Rank peer, uint32_t tag, const std::string& fromIp, const std::string& toIp) {
+  const Contact& contact = station_.contacts.at(peer);
+  Connection::Destination to{contact.address};
+  if (!contact.confined && !toIp.empty()) to.address.host = toIp;
+  if (toIp.empty() || to.address.host == toIp) to.fromIp = fromIp;
+  station_.board.dial(std::move(to), station_.key, {Purpose::transport, station_.rank, peer, tag}, *this);
+}
+
+Descriptor DirectLines::take(Purpose purpose, Rank peer, uint32_t tag) {
+  const std::tuple key{purpose, peer, uint64_t{tag}};
+  const auto oldest = ready_.lower_bound(key);
+  return oldest == ready_.end() || oldest->first != key ? Descriptor() : std::move(ready_.extract(oldest).mapped());
+}
+
+/// The others dial the first, so a descriptor is only sent to a rank that is waiting for it.
+Descriptor DirectLines::share(std::unique_lock<std::mutex>& lock, std::span<const Rank> ranks, Descriptor fromFirst,
+                              const std::function<bool(Rank)>& hasLeft) {
+  const Rank first = ranks.front();
+  if (station_.rank == first) {
+    for (const Rank peer : ranks.subspan(1)) sendDescriptor(awaitShareSocket(lock, peer, hasLeft), fromFirst);
+    return fromFirst;
+  }
+  station_.board.dial({shareAddress(first)}, station_.key, {Purpose::share, station_.rank, first}, *this);
+  // The first may leave as soon as it has sent. Had it left before, the dialling would fail.
+  const Descriptor socket = awaitShareSocket(lock, first, [](Rank) { return false; });
+  const auto deadline = after(station_.timeout + Seconds(1));  // The first knows better who is late.
+  while (Clock::now() < deadline) {
+    lock.unlock();
+    Descriptor received = receiveDescriptor(socket, std::chrono::milliseconds(100));
+    lock.lock();
+    if (received) return received;
+    station_.failure.throwIfHappened();
+  }
+  station_.timedOut(first);
+}
+
+Descriptor DirectLines::awaitShareSocket(std::unique_lock<std::mutex>& lock, Rank peer,
+                                         const std::function<bool(Rank)>& hasLeft) {
+  Descriptor socket;
+  const auto settled = [&] { return (socket = take(Purpose::share, peer, 0)) || hasLeft(peer); };
+  if (!station_.await(lock, after(station_.timeout), settled)) station_.timedOut(peer);
+  if (!socket) throw Error(hetcclRemoteError, "{} has left", station_.nameOf(peer));
+  return socket;
+}
+
+uint16_t DirectLines::awaitInvitation(std::unique_lock<std::mutex>& lock, Rank inviter, uint64_t tag, Seconds timeout) {
+  if (!invitations_.contains(tag)) {
+    Connection& watch = station_.dial(Purpose::watch, inviter, tag, *this);
+    station_.changed.wait_until(lock, after(timeout),
+                                [&] { return invitations_.contains(tag) || lostInviters_.contains(tag); });
+    if (!lostInviters_.contains(tag)) watch.drop();
+  }
+  const auto loss = lostInviters_.extract(tag);
+  if (const auto invitation = invitations_.extract(tag)) return invitation.mapped();
+  const std::string name = station_.nameOf(inviter);
+  if (loss) throw Error(hetcclRemoteError, "{} of the parent communicator is gone: {}", name, loss.mapped().text);
+  throw Error(hetcclRemoteError, "{} of the parent communicator did not come within {} s (HETCCL_TIMEOUT)", name,
+              timeout.count());
+}
+
+void DirectLines::opened(Connection& connection) {
+  const Greeting& greeting = connection.greeting();
+  if (greeting.purpose != Purpose::transport && greeting.purpose != Purpose::share) return;
+  ready_.emplace(std::tuple{greeting.purpose, connection.peer(), greeting.tag}, connection.release());
+}
+
+void DirectLines::received(Connection& connection, Message kind, std::string_view payload) {
+  if (kind == Message::invitation) invitations_[connection.greeting().tag] = wire::decode<uint16_t>(payload);
+}
+
+void DirectLines::lost(Connection& connection, const Loss& loss) {
+  if (!connection.dialled()) return;
+  if (connection.greeting().purpose == Purpose::watch) {
+    lostInviters_.emplace(connection.greeting().tag, loss);
+    return;
+  }
+  const bool gone = loss.kind == Loss::Kind::refused;
+  station_.fail(Error(hetcclRemoteError, "{} cannot connect to {} at {}: {}{}", station_.nameOf(station_.rank),
+                      station_.nameOf(connection.peer()), connection.destination().text(), loss.text,
+                      gone ? "; it has left or died, or a firewall is in the way" : ""));
+}
+
+}  // namespace hetccl::control

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <tuple>
+
+#include "control/station.hpp"
+
+namespace hetccl::control {
+
+/// Connections between any two ranks, made when they are needed: for the transports, for passing a descriptor, and
+/// for inviting ranks to a new communicator.
+class DirectLines final : public Party {
+public:
+  explicit DirectLines(Station& station) : station_(station) {}
+
+  /// Where a rank listens for Purpose::share.
+  Address shareAddress(Rank rank) const;
+
+  void connect(Rank peer, uint32_t tag, const std::string& fromIp, const std::string& toIp);
+  /// Empty until it is authenticated.
+  Descriptor take(Purpose purpose, Rank peer, uint32_t tag);
+
+  /// On the caller's thread.
+  Descriptor share(std::unique_lock<std::mutex>& lock, std::span<const Rank> ranks, Descriptor fromFirst,
+                   const std::function<bool(Rank)>& hasLeft);
+
+  /// On the caller's thread: the port of the meeting point that `inviter` starts. Our failure does not end the wait.
+  uint16_t awaitInvitation(std::unique_lock<std::mutex>& lock, Rank inviter, uint64_t tag, Seconds timeout);
+
+private:
+  void opened(Connection& connection) override;
+  void received(Connection& connection, Message kind, std::string_view payload) override;
+  void lost(Connection& connection, const Loss& loss) override;
+
+  Descriptor awaitShareSocket(std::unique_lock<std::mutex>& lock, Rank peer, const std::function<bool(Rank)>& hasLeft);
+
+  Station& station_;
+  std::multimap<std::tuple<Purpose, Rank, uint64_t>, Descriptor> ready_;
+  std::map<uint64_t, uint16_t> invitations_;  ///< By tag.
+  std::map<uint64_t, Loss> lostInviters_;     ///< By tag.
+};
+
+}  // namespace hetccl::control
