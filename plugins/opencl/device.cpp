@@ -101,7 +101,8 @@ bool OpenClDevice::idle(hetcclStream_t stream) {
   if (!probe) probe = mark(queue);
   const cl_int status = executionStatus(probe);
   check(std::min(status, CL_SUCCESS), "an earlier command");
-  if (gates_->lowering(queue) || status != CL_COMPLETE) return false;
+  gates_->checkCommands();
+  if (status != CL_COMPLETE || gates_->lowering(queue)) return false;
   probes_.erase(queue);
   return true;
 }

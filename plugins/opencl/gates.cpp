@@ -61,8 +61,13 @@ void Gates::complete(cl_command_queue queue, uint64_t number, cl_int status) {
 
 bool Gates::lowering(cl_command_queue stream) {
   const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(
+      lowerings_, [&](const auto& queue) { return std::ranges::count(queue.second, stream, &Lowering::stream) > 0; });
+}
+
+void Gates::checkCommands() {
+  const std::lock_guard lock(mutex_);
   check(failure_, "an earlier command");
-  return std::ranges::any_of(lowerings_, [&](const auto& queue) { return queue.second.back().stream == stream; });
 }
 
 void Gates::pin(void* memory, size_t bytes) {

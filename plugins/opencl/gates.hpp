@@ -21,8 +21,10 @@ public:
 
   /// Lowers the flag when `event` completes. It belongs to `queue`, which runs a lane for `stream`.
   void lowerAfter(const Event& event, uint32_t* flag, cl_command_queue queue, cl_command_queue stream);
-  /// Whether any flag of the stream has yet to be lowered. Throws if a command has failed.
+  /// Whether any flag of the stream has yet to be lowered.
   bool lowering(cl_command_queue stream);
+  /// Throws if a command has failed. No flag is lowered from then on.
+  void checkCommands();
 
   void pin(void* memory, size_t bytes);
   /// Forgets the flags in that memory, so that nothing of an aborted operation reaches whatever lies there next.

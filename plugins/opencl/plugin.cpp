@@ -9,7 +9,7 @@ namespace {
 
 OpenClDevice& of(hetcclDevice* device) { return *reinterpret_cast<OpenClDevice*>(device); }
 
-/// The gates "staged" make a device that shares the host's memory work like a card with its own.
+/// For tests, the gates "staged" make a device that shares the host's memory work like a card with its own.
 hetcclStatus open(int index, const char* gates, hetcclDevice** device, hetcclDeviceInfo* info) {
   return statusOf([&] {
     auto opened = std::make_unique<OpenClDevice>(usableDevices().at(index), std::string_view(gates) == "staged");

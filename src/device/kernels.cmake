@@ -7,3 +7,5 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_property(SOURCE ${reducers}/avx512.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx512f -mavx512bw -mavx512dq -mavx512vl)
   set_property(SOURCE ${reducers}/avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx2 -mf16c)
 endif()
+
+target_compile_definitions(hetccl_device PRIVATE HETCCL_INSTALL_LIBDIR="${CMAKE_INSTALL_LIBDIR}")

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <mutex>
+#include <set>
 #include <sstream>
 
 #include "base/error.hpp"
@@ -36,7 +37,7 @@ BuiltInPlugins& builtInPlugins() {
 }
 
 /// The folder of the library or program that holds this code.
-fs::path ownFolder() {
+fs::path findOwnFolder() {
   Dl_info info{};
   link_map* object = nullptr;
   dladdr1(reinterpret_cast<void*>(&addPlugin), &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
@@ -44,15 +45,22 @@ fs::path ownFolder() {
   return fs::canonical(object && *object->l_name ? object->l_name : "/proc/self/exe", unreadable).parent_path();
 }
 
+/// Found at load time: the library's path may be relative to a working directory that changes later.
+const fs::path ownFolder = findOwnFolder();
+
 std::vector<std::string> pluginFolders(std::string_view pluginPath) {
   std::vector<std::string> folders;
   std::istringstream given{std::string(pluginPath)};
   for (std::string folder; std::getline(given, folder, ':');)
     if (!folder.empty()) folders.push_back(folder);
-  static const fs::path own = ownFolder();
-  if (own.empty()) return folders;
-  folders.push_back(own / "hetccl");
-  if (own.filename() == "bin") folders.push_back(own.parent_path() / "lib" / "hetccl");
+  if (ownFolder.empty()) return folders;
+  if (ownFolder.filename() != "bin") {
+    folders.push_back(ownFolder / "hetccl");
+    return folders;
+  }
+  // A program that holds this code itself: in the build tree, or installed.
+  for (const std::string_view libraries : std::set<std::string_view>{"lib", HETCCL_INSTALL_LIBDIR})
+    folders.push_back(ownFolder.parent_path() / libraries / "hetccl");
   return folders;
 }
 

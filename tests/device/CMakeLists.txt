@@ -1,4 +1,5 @@
 find_package(OpenCL REQUIRED)
 hetccl_test(device hetccl_device OpenCL::OpenCL)
 target_compile_definitions(device_tests PRIVATE CL_TARGET_OPENCL_VERSION=300)
+target_include_directories(device_tests PRIVATE ${PROJECT_SOURCE_DIR}/plugins)
 add_dependencies(device_tests hetccl-opencl)
