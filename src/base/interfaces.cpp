@@ -72,7 +72,7 @@ std::vector<InterfaceAddress> interfaceAddresses(std::span<const std::string> pa
   std::vector<InterfaceAddress> named;
   for (const std::string& pattern : patterns) {
     const auto matches = [&](const InterfaceAddress& address) {
-      return ::fnmatch(pattern.c_str(), address.interface.c_str(), FNM_CASEFOLD) == 0;
+      return ::fnmatch(pattern.c_str(), address.interface.c_str(), FNM_CASEFOLD) == 0 || pattern == address.ip;
     };
     std::copy_if(rest.begin(), rest.end(), std::back_inserter(named), matches);
     std::erase_if(rest, matches);

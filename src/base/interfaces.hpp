@@ -18,7 +18,7 @@ struct InterfaceAddress {
 /// Of the interfaces that are up, IPv4 first. IPv6 link-local addresses mean nothing elsewhere and are left out.
 std::vector<InterfaceAddress> interfaceAddresses();
 
-/// Those that the patterns of HETCCL_IFNAME name, in the patterns' order. Throws if there is none.
+/// Those that the patterns of HETCCL_IFNAME name or spell out, in the patterns' order. Throws if there is none.
 std::vector<InterfaceAddress> interfaceAddresses(std::span<const std::string> patterns);
 
 /// Ranks with the same text share a kernel and a network namespace: memory, loopback and abstract sockets reach them.

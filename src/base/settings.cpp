@@ -68,7 +68,7 @@ constexpr auto settingRows = [] {
       row<&S::logLevel, Level>("HETCCL_LOG", rank, "What goes to standard error: debug, info, warning, error or off."),
       row<&S::interfaces, Names>(
           "HETCCL_IFNAME", rank,
-          "The network interfaces to use, such as eth0,eth1 or ens*. Unset: the one that reaches rank 0."),
+          "The interfaces to use, such as eth0,eth1, ens* or an address. Unset: the one that reaches rank 0."),
       row<&S::ports, Ports>("HETCCL_PORTS", rank, "The TCP ports to listen on, such as 40000-40100."),
       row<&S::root, Text>("HETCCL_ROOT", rank, "HOST[:PORT] of rank 0, where ranks meet in hetcclCommInitFromEnv."),
       row<&S::token, Hidden>("HETCCL_TOKEN", rank,

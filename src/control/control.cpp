@@ -79,9 +79,7 @@ std::vector<std::string> Control::allGather(std::string_view mine) {
 
 Descriptor Control::share(std::span<const Rank> ranks, Descriptor fromFirst) {
   requireRanks(ranks, state_->station);
-  return state_->together([&](auto& lock) {
-    return state_->lines.share(lock, ranks, std::move(fromFirst), [&](Rank rank) { return hasLeft(rank); });
-  });
+  return state_->together([&](auto& lock) { return state_->lines.share(lock, ranks, std::move(fromFirst)); });
 }
 
 void Control::fail(const Error& error) { state_->fail(error); }

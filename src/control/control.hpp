@@ -51,7 +51,8 @@ public:
 
   /// Starts a TCP connection for a transport. `tag` tells apart the connections of one pair. The addresses are IP
   /// addresses of this rank's and the peer's NICs, or empty for the route of the control connections. The control
-  /// threads complete it, whatever the peer's other threads are doing. If it cannot be made, the communicator fails.
+  /// threads complete it, whatever the peer's other threads are doing. Either end may call it, or both at any time: a
+  /// tag yields one connection, once. If that cannot be made, and the peer has not left, the communicator fails.
   void connect(Rank peer, uint32_t tag, const std::string& fromAddress = {}, const std::string& toAddress = {});
 
   /// The non-blocking socket, on either end, once it is authenticated; until then nothing. Never blocks.

@@ -6,7 +6,23 @@ namespace hetccl::control {
 
 Address DirectLines::shareAddress(Rank rank) const { return {"@hetccl-" + toHex(sign(station_.key, "share", rank))}; }
 
+bool DirectLines::admits(const Greeting& greeting) {
+  if (greeting.purpose != Purpose::transport)
+    return greeting.purpose > Purpose::link && greeting.purpose <= Purpose::watch;
+  return claimed_.emplace(greeting.from, greeting.tag).second || greeting.from <= station_.rank;
+}
+
+Clock::time_point DirectLines::advance() {
+  std::erase_if(doubts_, [&](const Doubt& doubt) { return overlay_.hasLeft(doubt.peer); });
+  if (doubts_.empty()) return never;
+  if (Clock::now() < doubts_.front().deadline) return doubts_.front().deadline;
+  station_.fail(doubts_.front().error);
+  doubts_.clear();
+  return never;
+}
+
 void DirectLines::connect(Rank peer, uint32_t tag, const std::string& fromIp, const std::string& toIp) {
+  if (overlay_.hasLeft(peer) || !claimed_.emplace(peer, tag).second) return;
   const Contact& contact = station_.contacts.at(peer);
   Connection::Destination to{contact.address};
   if (!contact.confined && !toIp.empty()) to.address.host = toIp;
@@ -21,16 +37,14 @@ Descriptor DirectLines::take(Purpose purpose, Rank peer, uint32_t tag) {
 }
 
 /// The others dial the first, so a descriptor is only sent to a rank that is waiting for it.
-Descriptor DirectLines::share(std::unique_lock<std::mutex>& lock, std::span<const Rank> ranks, Descriptor fromFirst,
-                              const std::function<bool(Rank)>& hasLeft) {
+Descriptor DirectLines::share(std::unique_lock<std::mutex>& lock, std::span<const Rank> ranks, Descriptor fromFirst) {
   const Rank first = ranks.front();
   if (station_.rank == first) {
-    for (const Rank peer : ranks.subspan(1)) sendDescriptor(awaitShareSocket(lock, peer, hasLeft), fromFirst);
+    for (const Rank peer : ranks.subspan(1)) sendDescriptor(awaitShareSocket(lock, peer, false), fromFirst);
     return fromFirst;
   }
   station_.board.dial({shareAddress(first)}, station_.key, {Purpose::share, station_.rank, first}, *this);
-  // The first may leave as soon as it has sent. Had it left before, the dialling would fail.
-  const Descriptor socket = awaitShareSocket(lock, first, [](Rank) { return false; });
+  const Descriptor socket = awaitShareSocket(lock, first, true);
   const auto deadline = after(station_.timeout + Seconds(1));  // The first knows better who is late.
   while (Clock::now() < deadline) {
     lock.unlock();
@@ -42,10 +56,10 @@ Descriptor DirectLines::share(std::unique_lock<std::mutex>& lock, std::span<cons
   station_.timedOut(first);
 }
 
-Descriptor DirectLines::awaitShareSocket(std::unique_lock<std::mutex>& lock, Rank peer,
-                                         const std::function<bool(Rank)>& hasLeft) {
+Descriptor DirectLines::awaitShareSocket(std::unique_lock<std::mutex>& lock, Rank peer, bool dialled) {
   Descriptor socket;
-  const auto settled = [&] { return (socket = take(Purpose::share, peer, 0)) || hasLeft(peer); };
+  // The rank that we dial may leave as soon as it has sent, so there only the dialling tells.
+  const auto settled = [&] { return (socket = take(Purpose::share, peer, 0)) || (!dialled && overlay_.hasLeft(peer)); };
   if (!station_.await(lock, after(station_.timeout), settled)) station_.timedOut(peer);
   if (!socket) throw Error(hetcclRemoteError, "{} has left", station_.nameOf(peer));
   return socket;
@@ -82,10 +96,12 @@ void DirectLines::lost(Connection& connection, const Loss& loss) {
     lostInviters_.emplace(connection.greeting().tag, loss);
     return;
   }
-  const bool gone = loss.kind == Loss::Kind::refused;
-  station_.fail(Error(hetcclRemoteError, "{} cannot connect to {} at {}: {}{}", station_.nameOf(station_.rank),
-                      station_.nameOf(connection.peer()), connection.destination().text(), loss.text,
-                      gone ? "; it has left or died, or a firewall is in the way" : ""));
+  const Rank peer = connection.peer();
+  const Error error(hetcclRemoteError, "{} cannot connect to {} at {}: {}", station_.nameOf(station_.rank),
+                    station_.nameOf(peer), connection.destination().text(), loss.text);
+  if (connection.greeting().purpose == Purpose::share) return station_.fail(error);
+  const bool overruled = loss.kind == Loss::Kind::closed && peer < station_.rank;
+  if (!overruled) doubts_.push_back({peer, after(Seconds(3)), error});
 }
 
 }  // namespace hetccl::control

@@ -27,8 +27,9 @@ int unlikeliness(const InterfaceAddress& address) {
 std::vector<std::string> ownAddresses(const Settings& settings) {
   const bool named = !settings.interfaces.empty();
   std::vector<InterfaceAddress> addresses = named ? interfaceAddresses(settings.interfaces) : interfaceAddresses();
+  const std::string loopback = named && addresses.front().ip == "::1" ? "::1" : "127.0.0.1";
   std::erase_if(addresses, [](const InterfaceAddress& address) { return address.loopback; });
-  if (addresses.empty()) return {"127.0.0.1"};
+  if (addresses.empty()) return {loopback};
   std::vector<std::string> ips;
   for (const int grade : {0, 1, 2}) {
     for (const InterfaceAddress& address : addresses) {

@@ -35,7 +35,7 @@ void Control::State::run() {
 }
 
 Clock::time_point Control::State::advance() {
-  const Clock::time_point next = overlay.advance();
+  const Clock::time_point next = std::min(overlay.advance(), lines.advance());
   return arrival_ ? std::min(next, arrival_->advance()) : next;
 }
 
@@ -110,7 +110,7 @@ void Control::State::linkUp(std::unique_lock<std::mutex>& lock, Descriptor liste
 Party* Control::State::route(const Greeting& greeting) {
   if (greeting.version != Version{} || greeting.to != station.rank || !station.isRank(greeting.from)) return nullptr;
   if (greeting.purpose == Purpose::link) return &overlay;
-  return greeting.purpose > Purpose::link && greeting.purpose <= Purpose::watch ? &lines : nullptr;
+  return lines.admits(greeting) ? &lines : nullptr;
 }
 
 Control::State::Reach Control::State::reach() {

@@ -49,7 +49,7 @@ public:
   const std::string place;
   control::Station station;
   control::Overlay overlay{station};
-  control::DirectLines lines{station};
+  control::DirectLines lines{station, overlay};
 
 private:
   std::string name() const { return control::Contact{.rank = station.rank, .place = place}.name(); }

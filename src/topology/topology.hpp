@@ -14,13 +14,17 @@ struct Nic {
   std::string rdmaPort;                ///< Such as mlx5_0:1. Empty without RDMA.
   std::vector<std::string> addresses;  ///< With their prefix lengths, such as 192.0.2.1/24.
   std::string network;                 ///< A label. NICs with the same one reach each other directly.
-  double speed = 0;                    ///< Bytes a second, in each direction.
+  double speed = 0;                    ///< Bytes a second, in each direction. 0: unknown.
 };
+
+/// What a NIC of unknown speed counts as, wherever NICs are weighed against each other: 10 Gbit/s.
+inline constexpr double assumedSpeed = 1.25e9;
 
 struct Host {
   std::string name;
   int cores = 0;  ///< Those that its ranks may run on, taken together. 0: unknown.
   std::vector<Nic> nics;
+  bool crowded = false;  ///< More ranks than cores, counting all hosts that are namespaces or labels of its machine.
 };
 
 /// What a vendor's library can do on every rank of a cluster, as masks like those of hetcclNativeInfo.
@@ -71,7 +75,8 @@ struct Rail {
 };
 
 /// The rails between two ranks on different hosts, mirrored if they are swapped. The shares load each NIC in
-/// proportion to its speed. Inside a cluster, a network of the cluster's own is preferred to one that leads out of it.
+/// proportion to its speed. A network with RDMA is preferred to one without. After that, inside a cluster, a network
+/// of the cluster's own is preferred to one that leads out of it.
 /// Empty if they have no network in common: then their traffic takes the route of the control connections.
 std::vector<Rail> railsBetween(const Topology& topology, Rank from, Rank to);
 
