@@ -40,7 +40,7 @@ static hetcclStatus release(hetcclDevice* device, void* memory) {
 /* A copy that has ended when it returns is in stream order, and leaves every stream idle. */
 static hetcclStatus copy(hetcclDevice* device, void* to, const void* from, size_t bytes, hetcclStream_t stream) {
   (void)device, (void)stream;
-  memcpy(to, from, bytes);
+  memcpy(to, from, bytes); /* NOLINT(clang-analyzer-security.*): glibc has no memcpy_s. */
   return NULL;
 }
 

@@ -21,26 +21,33 @@ typedef struct {
 #define INLINE static inline __attribute__((always_inline))
 
 // load_T and store_T move the first n elements of a block, at any alignment.
-#define ACCESS(T)                                                                            \
-  typedef struct __attribute__((packed)) { T##16 all; } Unaligned_##T;                       \
-  typedef union { T##16 all; uchar bytes[16 * sizeof(T)]; } Bytes_##T;                       \
-  static T##16 loadPart_##T(__global const uchar* from, uint n) {                            \
-    Bytes_##T block = {(T##16)0};                                                            \
-    for (uint i = 0; i < n * sizeof(T); ++i) block.bytes[i] = from[i];                       \
-    return block.all;                                                                        \
-  }                                                                                          \
-  INLINE T##16 load_##T(ulong base, ulong at, uint n) {                                      \
-    __global const uchar* from = (__global const uchar*)(base + at * sizeof(T));             \
-    return n == 16 ? ((__global const Unaligned_##T*)from)->all : loadPart_##T(from, n);     \
-  }                                                                                          \
-  static void storePart_##T(T##16 value, __global uchar* to, uint n) {                       \
-    const Bytes_##T block = {value};                                                         \
-    for (uint i = 0; i < n * sizeof(T); ++i) to[i] = block.bytes[i];                         \
-  }                                                                                          \
-  INLINE void store_##T(T##16 value, ulong base, ulong at, uint n) {                         \
-    __global uchar* to = (__global uchar*)(base + at * sizeof(T));                           \
-    if (n == 16) ((__global Unaligned_##T*)to)->all = value;                                 \
-    else storePart_##T(value, to, n);                                                        \
+#define ACCESS(T)                                                                        \
+  typedef struct __attribute__((packed)) {                                               \
+    T##16 all;                                                                           \
+  } Unaligned_##T;                                                                       \
+  typedef union {                                                                        \
+    T##16 all;                                                                           \
+    uchar bytes[16 * sizeof(T)];                                                         \
+  } Bytes_##T;                                                                           \
+  static T##16 loadPart_##T(__global const uchar* from, uint n) {                        \
+    Bytes_##T block = {(T##16)0};                                                        \
+    for (uint i = 0; i < n * sizeof(T); ++i) block.bytes[i] = from[i];                   \
+    return block.all;                                                                    \
+  }                                                                                      \
+  INLINE T##16 load_##T(ulong base, ulong at, uint n) {                                  \
+    __global const uchar* from = (__global const uchar*)(base + at * sizeof(T));         \
+    return n == 16 ? ((__global const Unaligned_##T*)from)->all : loadPart_##T(from, n); \
+  }                                                                                      \
+  static void storePart_##T(T##16 value, __global uchar* to, uint n) {                   \
+    const Bytes_##T block = {value};                                                     \
+    for (uint i = 0; i < n * sizeof(T); ++i) to[i] = block.bytes[i];                     \
+  }                                                                                      \
+  INLINE void store_##T(T##16 value, ulong base, ulong at, uint n) {                     \
+    __global uchar* to = (__global uchar*)(base + at * sizeof(T));                       \
+    if (n == 16)                                                                         \
+      ((__global Unaligned_##T*)to)->all = value;                                        \
+    else                                                                                 \
+      storePart_##T(value, to, n);                                                       \
   }
 ACCESS(uchar)
 ACCESS(ushort)
@@ -91,19 +98,19 @@ INLINE int16 encodeBfloat16(float16 value) {
   return as_int16((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }
 
-#define INTEGER_COMBINE(V, U)                                                                           \
-  INLINE V combine_##V(V a, V b, int op) {                                                              \
-    if (op == SUM) return as_##V(as_##U(a) + as_##U(b));                                                \
-    if (op == PROD) return as_##V(as_##U(a) * as_##U(b));                                               \
-    return op == MAX ? (a > b ? a : b) : (a < b ? a : b);                                               \
+#define INTEGER_COMBINE(V, U)                             \
+  INLINE V combine_##V(V a, V b, int op) {                \
+    if (op == SUM) return as_##V(as_##U(a) + as_##U(b));  \
+    if (op == PROD) return as_##V(as_##U(a) * as_##U(b)); \
+    return op == MAX ? (a > b ? a : b) : (a < b ? a : b); \
   }
 // The two orders of a minimum differ only for zeros and NaNs, where the union of their bits is -0 or a NaN.
-#define FLOAT_COMBINE(V, U)                                                                             \
-  INLINE V least_##V(V a, V b) { return as_##V(as_##U(a < b ? a : b) | as_##U(b < a ? b : a)); }        \
-  INLINE V combine_##V(V a, V b, int op) {                                                              \
-    if (op == SUM) return a + b;                                                                        \
-    if (op == PROD) return a * b;                                                                       \
-    return op == MAX ? -least_##V(-a, -b) : least_##V(a, b);                                            \
+#define FLOAT_COMBINE(V, U)                                                                      \
+  INLINE V least_##V(V a, V b) { return as_##V(as_##U(a < b ? a : b) | as_##U(b < a ? b : a)); } \
+  INLINE V combine_##V(V a, V b, int op) {                                                       \
+    if (op == SUM) return a + b;                                                                 \
+    if (op == PROD) return a * b;                                                                \
+    return op == MAX ? -least_##V(-a, -b) : least_##V(a, b);                                     \
   }
 INTEGER_COMBINE(int16, uint16)
 INTEGER_COMBINE(uint16, uint16)
@@ -112,35 +119,35 @@ INTEGER_COMBINE(ulong16, ulong16)
 FLOAT_COMBINE(float16, uint16)
 
 // Defines `name`, for elements that are stored as S and combined as T. `decode` and `encode` are expressions in x.
-#define REDUCE(name, S, T, decode, encode)                                                              \
-  INLINE T##16 decode_##name(S##16 x, Small format) { return decode; }                                  \
-  INLINE S##16 encode_##name(T##16 x, Small format) { return encode; }                                  \
-  static void name(const Work* w, ulong begin, ulong end) {                                             \
-    const Small format = smallFormat(w->type);                                                          \
-    const S scalar = w->scalarAddress ? load_##S(w->scalarAddress, 0, 1).s0 : (S)w->scalar;             \
-    const T##16 factor = decode_##name((S##16)scalar, format);                                          \
-    for (ulong at = begin; at < end; at += 16) {                                                        \
-      const uint n = end - at < 16 ? end - at : 16;                                                     \
-      T##16 value = 0;                                                                                  \
-      for (int i = 0; i < w->inputCount; ++i) {                                                         \
-        T##16 next = decode_##name(load_##S(w->inputs[i], at, n), format);                              \
-        if (i == w->scaledInput)                                                                        \
-          next = decode_##name(encode_##name(combine_##T##16(next, factor, PROD), format), format);     \
-        value = i == 0 ? next : combine_##T##16(value, next, w->op);                                    \
-      }                                                                                                 \
-      if (w->divisor > 1) value /= (T)w->divisor;                                                       \
-      const S##16 result = encode_##name(value, format);                                                \
-      for (int i = 0; i < w->outputCount; ++i) store_##S(result, w->outputs[i], at, n);                 \
-    }                                                                                                   \
+#define REDUCE(name, S, T, decode, encode)                                                          \
+  INLINE T##16 decode_##name(S##16 x, Small format) { return decode; }                              \
+  INLINE S##16 encode_##name(T##16 x, Small format) { return encode; }                              \
+  static void name(const Work* w, ulong begin, ulong end) {                                         \
+    const Small format = smallFormat(w->type);                                                      \
+    const S scalar = w->scalarAddress ? load_##S(w->scalarAddress, 0, 1).s0 : (S)w->scalar;         \
+    const T##16 factor = decode_##name((S##16)scalar, format);                                      \
+    for (ulong at = begin; at < end; at += 16) {                                                    \
+      const uint n = end - at < 16 ? end - at : 16;                                                 \
+      T##16 value = 0;                                                                              \
+      for (int i = 0; i < w->inputCount; ++i) {                                                     \
+        T##16 next = decode_##name(load_##S(w->inputs[i], at, n), format);                          \
+        if (i == w->scaledInput)                                                                    \
+          next = decode_##name(encode_##name(combine_##T##16(next, factor, PROD), format), format); \
+        value = i == 0 ? next : combine_##T##16(value, next, w->op);                                \
+      }                                                                                             \
+      if (w->divisor > 1) value /= (T)w->divisor;                                                   \
+      const S##16 result = encode_##name(value, format);                                            \
+      for (int i = 0; i < w->outputCount; ++i) store_##S(result, w->outputs[i], at, n);             \
+    }                                                                                               \
   }
 
 // Bytes are combined as ints, and wrap before they are divided.
-#define BYTE_COMBINE(name, wrapped)                                                                     \
-  typedef int name;                                                                                     \
-  typedef int16 name##16;                                                                               \
-  INLINE int16 combine_##name##16(int16 a, int16 b, int op) {                                           \
-    const int16 x = combine_int16(a, b, op);                                                            \
-    return wrapped;                                                                                     \
+#define BYTE_COMBINE(name, wrapped)                           \
+  typedef int name;                                           \
+  typedef int16 name##16;                                     \
+  INLINE int16 combine_##name##16(int16 a, int16 b, int op) { \
+    const int16 x = combine_int16(a, b, op);                  \
+    return wrapped;                                           \
   }
 BYTE_COMBINE(signedByte, x << 24 >> 24)
 BYTE_COMBINE(unsignedByte, x & 0xff)
