@@ -1,6 +1,6 @@
 /* hetccl's C interface. It follows NCCL 2.28, with `hetccl` for `nccl`.
  *
- * One thread at a time may issue calls on a communicator. hetcclCommAbort, hetcclCommGetAsyncError,
+ * One thread at a time may issue calls on a communicator. hetcclCommAbort, hetcclCommRevoke, hetcclCommGetAsyncError,
  * hetcclStreamQuery and hetcclStreamSynchronize may be called from any thread at any time. */
 #ifndef HETCCL_HETCCL_H
 #define HETCCL_HETCCL_H
@@ -131,16 +131,24 @@ HETCCL_API hetcclResult_t hetcclCommShrink(hetcclComm_t comm, const int* exclude
 HETCCL_API hetcclResult_t hetcclCommDestroy(hetcclComm_t comm);
 /* Fails pending operations on every rank, releases the streams that they hold, and frees the communicator. */
 HETCCL_API hetcclResult_t hetcclCommAbort(hetcclComm_t comm);
+/* Fails the communicator on every rank, so that all threads' calls on it return, and frees nothing. No flag exists. */
+HETCCL_API hetcclResult_t hetcclCommRevoke(hetcclComm_t comm, int revokeFlags);
 HETCCL_API hetcclResult_t hetcclCommCount(hetcclComm_t comm, int* count);
 HETCCL_API hetcclResult_t hetcclCommUserRank(hetcclComm_t comm, int* rank);
-/* This rank's device, such as "cuda:1" or "host". The text lives as long as the communicator. */
+/* This rank's device, such as "cuda:1" or "host". The text lives as long as the communicator. For a null `comm` it is
+ * the device that a new one would get, and lives until this thread asks again. */
 HETCCL_API hetcclResult_t hetcclCommDevice(hetcclComm_t comm, const char** device);
 HETCCL_API hetcclResult_t hetcclCommGetAsyncError(hetcclComm_t comm, hetcclResult_t* asyncError);
+/* JSON about the "topology" (a topology file), this rank's "paths" to its peers, or its "counters". The text lives
+ * until this thread asks again. */
+HETCCL_API hetcclResult_t hetcclCommReport(hetcclComm_t comm, const char* topic, const char** json);
 /* Lets RDMA reach a buffer, so that it is sent and received with no staging copy. */
 HETCCL_API hetcclResult_t hetcclCommRegister(hetcclComm_t comm, void* buff, size_t size, void** handle);
 HETCCL_API hetcclResult_t hetcclCommDeregister(hetcclComm_t comm, void* handle);
 
-/* ---- Memory and streams of a communicator's device ---- */
+/* ---- Memory and streams of a communicator's device ----
+ * They serve every communicator of that device, and may outlive all. Making and freeing them takes a null `comm` too,
+ * which stands for the device that a new communicator would get. */
 
 HETCCL_API hetcclResult_t hetcclMemAlloc(hetcclComm_t comm, void** ptr, size_t size);
 HETCCL_API hetcclResult_t hetcclMemFree(hetcclComm_t comm, void* ptr);

@@ -64,7 +64,7 @@ typedef struct {
 
 typedef enum {
   hetcclCommandNothing, /* only its flags */
-  hetcclCommandCopy,    /* `work`: `count` bytes from the one input to every output */
+  hetcclCommandCopy,    /* `work`: `count` bytes from the one input to every output; pageable memory too */
   hetcclCommandReduce,  /* `work` */
   hetcclCommandNative   /* `native`; those that follow each other with no flag between them form one group */
 } hetcclCommandKind;
@@ -155,7 +155,8 @@ typedef struct {
   /* 0, or a number that is unique to the graph capture that `stream` is part of. */
   hetcclStatus (*captureId)(hetcclDevice* device, hetcclStream_t stream, uint64_t* id);
 
-  /* Memory from `allocate`, for ranks of this vendor on this host, in this process or another. */
+  /* Memory from `allocate`, for ranks of this vendor on this host, in this process or another. It must stay
+   * valid until closeIpc, even if its owner frees it first. */
   hetcclStatus (*exportIpc)(hetcclDevice* device, void* memory, hetcclIpcHandle* handle);
   hetcclStatus (*openIpc)(hetcclDevice* device, const hetcclIpcHandle* handle, void** memory);
   void (*closeIpc)(hetcclDevice* device, void* memory);

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "plan/builder.hpp"
+#include "plan/call.hpp"
+#include "plan/job.hpp"
+
+namespace hetccl {
+
+/// A way to do one call. What all ranks' plans have in common is already worked out. It refers to its job.
+struct Algorithm {
+  std::string name;
+  std::function<Plan(Rank)> planFor;
+};
+
+/// The best algorithm for a collective call. Every rank makes the same choice.
+Algorithm chooseAlgorithm(const Job& job, const Call& call);
+
+/// Whether an alltoAllV needs Call::matrix, for which the ranks first exchange their counts.
+bool needsCountMatrix(const Job& job);
+
+/// `slotBytes` is the staging memory that this peer and direction have, if the peer is on the network.
+Plan sendPlan(const Job& job, Rank self, Rank to, size_t bytes, size_t slotBytes);
+Plan receivePlan(const Job& job, Rank self, Rank from, size_t bytes, size_t slotBytes);
+
+}  // namespace hetccl

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <bit>
+
+namespace hetccl {
+
+/// A tree over the numbers below `size`, rooted at 0, in which a parent is less than its children.
+class Shape {
+public:
+  /// Each has up to `fanOut` children: 1 makes a chain, and size - 1 a star.
+  static Shape heap(int size, int fanOut) { return {size, fanOut}; }
+  /// Its rotations together load all members equally, and give each only a logarithm of peers.
+  static Shape binomial(int size) { return {size, 0}; }
+
+  int size() const { return size_; }
+  bool isStar() const { return size_ <= 2 || fanOut_ >= size_ - 1; }
+  int parent(int member) const { return fanOut_ == 0 ? member & (member - 1) : (member - 1) / fanOut_; }
+
+  int depth(int member) const {
+    if (fanOut_ == 0) return std::popcount(static_cast<unsigned>(member));
+    int depth = 0;
+    for (; member > 0; member = parent(member)) ++depth;
+    return depth;
+  }
+
+  template <class Visit>
+  void forEachChild(int member, Visit visit) const {
+    if (fanOut_ == 0) {
+      for (int bit = 1; (member & bit) == 0 && member + bit < size_; bit *= 2) visit(member + bit);
+    } else {
+      for (int child = member * fanOut_ + 1; child <= (member + 1) * fanOut_ && child < size_; ++child) visit(child);
+    }
+  }
+
+private:
+  Shape(int size, int fanOut) : size_(size), fanOut_(fanOut) {}
+
+  int size_;
+  int fanOut_;
+};
+
+/// A shape laid over the members of a list, turned so that `root` is its root.
+struct Turned {
+  Shape shape;
+  int root;
+
+  int position(int member) const { return (member - root + shape.size()) % shape.size(); }
+  int member(int position) const { return (position + root) % shape.size(); }
+
+  int parent(int of) const { return member(shape.parent(position(of))); }
+  int depth(int of) const { return shape.depth(position(of)); }
+  template <class Visit>
+  void forEachChild(int of, Visit visit) const {
+    shape.forEachChild(position(of), [&](int child) { visit(member(child)); });
+  }
+};
+
+}  // namespace hetccl

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <span>
+
+#include "plan/call.hpp"
+#include "transport/network.hpp"
+#include "transport/shm_host.hpp"
+
+namespace hetccl {
+
+/// A count that one thread at a time adds to, and any may read. It orders nothing.
+class Counter {
+public:
+  void add(uint64_t amount) { value_.store(get() + amount, std::memory_order_relaxed); }
+  void raiseTo(uint64_t value) { value_.store(std::max(get(), value), std::memory_order_relaxed); }
+  uint64_t get() const { return value_.load(std::memory_order_relaxed); }
+
+private:
+  std::atomic<uint64_t> value_ = 0;
+};
+
+struct Counters {
+  // Bytes sent or received, by the memory that they passed through on this rank.
+  Counter hostStaged;
+  Counter deviceStaged;
+  Counter unstaged;
+  Counter peakStaged;  ///< The most that one lane's network slots held or were promised at once.
+  Counter peakFanIn;   ///< The most receives of an all-to-all that were under way at once.
+};
+
+/// Every way from this rank to its peers.
+struct Channels {
+  const Job& job;
+  Rank self;
+  ShmHost& shm;
+  Network* network;            ///< Null if all ranks share memory.
+  std::span<std::byte> slots;  ///< For the network, in host memory.
+  Counters counters;
+
+  std::string describePath(Rank peer) const {
+    return job.sharesMemory(self, peer) ? shm.describePath(peer) : network->describePath(peer);
+  }
+
+  std::byte* slot(const Link& link, size_t offset) const {
+    return (link.usesDeviceSlots() ? network->deviceSlots() : slots).data() + offset;
+  }
+};
+
+/// The parts of Channels::slots that one sequence of steps has to itself.
+struct Pools {
+  Extent send;
+  Extent receive;
+};
+
+}  // namespace hetccl

@@ -1,0 +1,245 @@
+#include "runtime/engine.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/log.hpp"
+
+namespace hetccl {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto warningAfter = 30s;
+constexpr auto exitAfter = 60s;
+/// What a rank sent before it left may still be on its way.
+constexpr auto leaveGrace = 500ms;
+
+bool hasOperations(const Lane* lane) { return lane->current != nullptr || !lane->waiting.empty(); }
+
+}  // namespace
+
+void Engine::run(Lane& lane, Binding& binding) {
+  binding.signature = binding.signature.numbered(++lane.sequence);
+  lane.host.start(binding);
+  try {
+    Backoff backoff = this->backoff();
+    for (;;) {
+      bool moved = lane.host.advance();
+      if (lane.host.finished()) break;
+      if (channels_.network != nullptr) moved |= channels_.network->progress();
+      if (moved) {
+        lane.stall.moved = anyStall_.moved = true;
+        backoff.reset();
+        continue;
+      }
+      failure_.throwIfHappened();
+      backoff.pause([&](Clock::duration limit) {
+        watch(lane.stall, binding, &lane);
+        sleep(limit);
+      });
+    }
+    lane.stall.moved = anyStall_.moved = true;
+    checkPoison();
+  } catch (...) {
+    fail();
+    failure_.throwIfHappened();
+  }
+}
+
+void Engine::add(Operation& operation) {
+  Lane& lane = *operation.lane;
+  if (std::ranges::find(lanes_, &lane) == lanes_.end()) lanes_.push_back(&lane);
+  if (operation.capture == 0) return lane.waiting.push(&operation);
+  auto graph =
+      std::ranges::find_if(lane.graphs, [&](auto& each) { return each.front()->capture == operation.capture; });
+  (graph != lane.graphs.end() ? *graph : lane.graphs.emplace_back()).push(&operation);
+}
+
+bool Engine::idle(bool graphs) const {
+  return closing_.empty() && (graphs ? lanes_.empty() : std::ranges::none_of(lanes_, hasOperations));
+}
+
+bool Engine::poll(std::vector<Operation*>& ended) {
+  bool moved = closeOperations(ended);
+  try {
+    if (failure_.happened()) moved |= drain(ended);
+    for (size_t i = 0; i < lanes_.size() && !abandoned_; ++i) moved |= advance(*lanes_[i], ended);
+    if (channels_.network != nullptr && !abandoned_) moved |= channels_.network->progress();
+  } catch (...) {
+    fail();
+    moved = true;
+  }
+  if (moved) std::erase_if(lanes_, [](const Lane* lane) { return !hasOperations(lane) && lane->graphs.empty(); });
+  anyStall_.moved |= moved;
+  return moved;
+}
+
+Operation* Engine::nextOperation(Lane& lane, std::vector<Operation*>& ended) {
+  if (!lane.waiting.empty()) {
+    const Operation& first = *lane.waiting.front();
+    if (first.gateCount == 0 || first.early || first.gates.rung() || first.unlaunched) return lane.waiting.pop();
+  }
+  for (auto graph = lane.graphs.begin(); graph != lane.graphs.end(); ++graph) {
+    Operation* first = graph->front();
+    if (first->gates.rung()) {
+      graph->push(graph->pop());
+      return first;
+    }
+    if (first->dropped->load(std::memory_order_acquire)) {
+      ended.push_back(graph->pop());
+      if (graph->empty()) lane.graphs.erase(graph);
+      break;
+    }
+  }
+  return nullptr;
+}
+
+bool Engine::advance(Lane& lane, std::vector<Operation*>& ended) {
+  const size_t endedBefore = ended.size();
+  const bool starts = lane.current == nullptr;
+  if (starts && (lane.current = nextOperation(lane, ended)) == nullptr) return ended.size() > endedBefore;
+  Binding& binding = lane.current->binding;
+  if (starts) {
+    binding.signature = binding.signature.numbered(++lane.sequence);
+    lane.current->gates.rewind();
+    binding.onHost ? lane.host.start(binding) : lane.device.start(binding, lane.current->gates);
+  }
+  const bool moved = binding.onHost ? lane.host.advance() : lane.device.advance();
+  const bool finished = binding.onHost ? lane.host.finished() : lane.device.finished();
+  if (finished) {
+    checkPoison();
+    finish(lane, ended);
+  }
+  lane.stall.moved |= starts || moved || finished;
+  return starts || moved || finished;
+}
+
+void Engine::finish(Lane& lane, std::vector<Operation*>& ended) {
+  Operation& operation = *std::exchange(lane.current, nullptr);
+  if (operation.gateCount == 0) return ended.push_back(&operation);
+  if (operation.capture != 0) operation.gates.arm();  // Its next replay may follow at once.
+  operation.gates.raise();
+  if (operation.capture == 0) closing_.push_back(&operation);
+  closingStall_.moved = true;
+}
+
+bool Engine::closeOperations(std::vector<Operation*>& ended) {
+  const size_t closed = std::erase_if(closing_, [&](Operation* operation) {
+    const bool passed = operation->gates.passed(operation->gateCount - 1) || operation->unlaunched;
+    if (passed) ended.push_back(operation);
+    return passed;
+  });
+  closingStall_.moved |= closed > 0;
+  return closed > 0;
+}
+
+/// After a failure nothing is sent or received. A blocking call ends at once; an operation on a stream holds it until
+/// the user lets go, and then has its remaining gates raised one by one.
+bool Engine::drain(std::vector<Operation*>& ended) {
+  if (!abandoned_) fail();
+  const size_t endedBefore = ended.size();
+  const bool released = released_.load(std::memory_order_acquire);
+  bool moved = false;
+  for (Lane* lane : lanes_) {
+    for (size_t left = lane->waiting.size(); left > 0; --left) {
+      Operation* operation = lane->waiting.pop();
+      operation->gateCount == 0 ? ended.push_back(operation) : lane->waiting.push(operation);
+    }
+    if (lane->current == nullptr && released) {
+      lane->current = nextOperation(*lane, ended);
+      if (lane->current != nullptr) lane->current->gates.rewind();
+    }
+    Operation* operation = lane->current;
+    if (operation == nullptr || (operation->gateCount > 0 && !released)) continue;
+    Gates& gates = operation->gates;
+    for (; gates.raised() + 1 < operation->gateCount && gates.canRaise(); moved = true) gates.raise();
+    if (operation->unlaunched && operation->capture == 0 && !gates.canRaise()) {
+      ended.push_back(std::exchange(lane->current, nullptr));
+    } else if (gates.raised() + 1 >= operation->gateCount && gates.canRaise()) {
+      finish(*lane, ended);
+      moved = true;
+    }
+  }
+  return moved || ended.size() > endedBefore;
+}
+
+void Engine::watch() {
+  try {
+    for (size_t i = 0; i < lanes_.size() && !abandoned_; ++i) {
+      Lane& lane = *lanes_[i];
+      if (lane.current == nullptr) continue;
+      const bool reached = lane.current->gateCount == 0 || lane.current->gates.rung();
+      lane.stall.moved |= !reached;  // The time that a stream spends on earlier work is not ours.
+      watch(lane.stall, lane.current->binding, &lane);
+    }
+    if (!abandoned_ && !closing_.empty()) {
+      closingStall_.moved |= !closing_.front()->gates.rung();
+      watch(closingStall_, closing_.front()->binding, nullptr);
+    }
+  } catch (...) {
+    fail();
+  }
+
+  // Only our own calls wait for a host queue, and they return the error.
+  const bool holdsDevice = !channels_.job.topology().onHostDevice(channels_.self) && !idle(false);
+  if (abandoned_ && holdsDevice && !released_ && channels_.job.settings().exitOnError &&
+      anyStall_.duration(Clock::now()) > exitAfter) {
+    log(LogLevel::error, "ending the process, since nobody has aborted its failed communicator: {}",
+        failure_.error().what());
+    std::_Exit(EXIT_FAILURE);
+  }
+}
+
+void Engine::watch(Stall& stall, const Binding& binding, Lane* lane) {
+  natives_.check();
+  const auto now = Clock::now();
+  const Clock::duration still = stall.duration(now);
+  const bool allStill = anyStall_.duration(now) > leaveGrace;
+  const bool timedOut = still > channels_.job.settings().timeout;
+  if (still < leaveGrace && !timedOut) return;
+
+  std::vector<Rank> peers;
+  if (lane != nullptr) binding.onHost ? lane->host.listAwaited(peers) : lane->device.listAwaited(peers);
+  const Topology& topology = channels_.job.topology();
+  const auto waiting = [&](const std::string& what) {
+    return fmt::format("{}: {} has waited {:.0f} s for {}", binding.signature.name(), topology.describe(channels_.self),
+                       Seconds(still).count(), what);
+  };
+  for (const Rank peer : peers) {
+    const bool settled = allStill || channels_.job.sharesMemory(peer, channels_.self);
+    if (!settled || !control_.hasLeft(peer)) continue;
+    // It may have sent all and left between our last look at its channel and this one, so we look once more.
+    if (std::exchange(stall.sawLeave, true)) {
+      throw Error(hetcclRemoteError, "{}, which has exited or destroyed its communicator",
+                  waiting(topology.describe(peer)));
+    }
+    break;
+  }
+  if (!timedOut && (still < warningAfter || std::exchange(stall.warned, true))) return;
+  const std::string message = waiting(peers.empty() ? "its device" : topology.describe(peers[0]));
+  if (timedOut) throw Error(hetcclRemoteError, "{}, which is past the timeout of HETCCL_TIMEOUT", message);
+  log(LogLevel::warning, "{}", message);
+}
+
+void Engine::sleep(Clock::duration limit) {
+  channels_.network != nullptr && !abandoned_ ? channels_.network->wait(limit) : std::this_thread::sleep_for(limit);
+}
+
+void Engine::checkPoison() {
+  if (!channels_.shm.poisoned()) [[likely]]
+    return;
+  // The cause is on its way through the control plane.
+  for (Backoff backoff; !failure_.happened() && backoff.waited() < 1s;) backoff.pause();
+  throw Error(hetcclRemoteError, "a rank on the host of {} has failed",
+              channels_.job.topology().describe(channels_.self));
+}
+
+/// In a catch block, or once the communicator has failed.
+void Engine::fail() {
+  if (!failure_.happened()) control_.fail(currentError());
+  if (!std::exchange(abandoned_, true) && channels_.network != nullptr) channels_.network->abandon();
+  anyStall_.moved = true;
+}
+
+}  // namespace hetccl

@@ -1,0 +1,146 @@
+#pragma once
+
+#include "base/fifo.hpp"
+#include "runtime/channels.hpp"
+#include "runtime/task.hpp"
+
+namespace hetccl {
+
+/// The channel side of a sequence of steps. For each chunk in serial order: `ready`, then Task::resolve with this as
+/// its slots, and once the work is done, `commit`. Commits may trail behind, in the same order.
+class Exchange {
+public:
+  Exchange(Channels& channels, Traffic traffic) : channels_(channels), traffic_(traffic) {}
+
+  void start(const Binding& binding, const Cursor& first, const Pools& pools) {
+    binding_ = &binding;
+    if (channels_.network == nullptr) return;
+    granting_ = first;
+    pools_ = pools;
+    sendSlots_ = SlotCursor(pools.send.bytes);
+    receiveSlots_ = SlotCursor(pools.receive.bytes);
+  }
+
+  /// Posts the network receives of the coming steps, up to those of loop `last`, as far as there are slots for them.
+  void grant(const Loop* last) {
+    if (channels_.network != nullptr) postReceives(last);
+  }
+
+  /// Whether every input has arrived and every output has room. It looks at all inputs, so that a peer's mistake is
+  /// found even while another peer is missing.
+  bool ready(const Cursor& cursor) {
+    const size_t bytes = cursor.bytes();
+    const Step& step = cursor.step();
+    bool all = true;
+    bool networked = false;
+    for (const Operand& operand : step.inputs) {
+      if (operand.local()) continue;
+      if (const ShmChannel* shm = channel(operand)) {
+        all &= arrived(*shm, step, operand, bytes);
+      } else {
+        networked = true;
+      }
+    }
+    for (const Operand& operand : step.outputs) {
+      if (operand.local()) continue;
+      if (ShmChannel* shm = channel(operand)) {
+        all = all && shm->canReserve(binding_->signature.sequence(), bytes, operand.slot);
+      } else {
+        networked = true;
+      }
+    }
+    return all && (!networked || linksReady(cursor));
+  }
+
+  std::byte* incoming(const Cursor& cursor, const Operand& operand) {
+    ShmChannel* shm = channel(operand);
+    return shm != nullptr ? shm->take(cursor.bytes(), operand.slot) : receives_[taken_++].data;
+  }
+
+  /// Null if the link sends straight from the user's buffer.
+  std::byte* outgoing(const Cursor& cursor, const Operand& operand) {
+    ShmChannel* shm = channel(operand);
+    return shm != nullptr ? shm->reserve(cursor.bytes(), operand.slot) : reserveSend(cursor, operand);
+  }
+
+  void commit(const Cursor& cursor) {
+    const size_t bytes = cursor.bytes();
+    const Step& step = cursor.step();
+    for (const Operand& operand : step.inputs) {
+      if (operand.local()) continue;
+      if (ShmChannel* shm = channel(operand)) {
+        shm->release(bytes, operand.slot);
+        count(*shm, bytes);
+      } else {
+        receives_.pop();
+        --taken_;
+      }
+    }
+    for (const Operand& operand : step.outputs) {
+      if (operand.local()) continue;
+      if (ShmChannel* shm = channel(operand)) {
+        shm->publish(binding_->signatureOf(step), bytes);
+        count(*shm, bytes);
+      } else {
+        postSend(cursor);
+      }
+    }
+  }
+
+  /// Whether the network has let go of all that was committed.
+  bool flushed() { return sends_.empty() || retireSends(); }
+
+  /// Adds the peers for which the chunk, unless the cursor is done, or an earlier send is waiting.
+  void listAwaited(const Cursor& cursor, std::vector<Rank>& peers);
+
+private:
+  struct Posted {
+    Link* link;
+    Rank peer;
+    std::byte* data;
+    uint64_t position;  ///< Of its slot. A direct transfer keeps one too, so slots lie the same either way.
+    uint64_t ticket;
+  };
+
+  ShmChannel* channel(const Operand& operand) const { return channels_.shm.channel(operand.peer, traffic_); }
+  bool overNetwork(const Operand& operand) const { return !operand.local() && channel(operand) == nullptr; }
+
+  bool arrived(const ShmChannel& shm, const Step& step, const Operand& operand, size_t bytes) const {
+    const ShmMessage* message = shm.peek();
+    if (message == nullptr) return false;
+    if (message->signature != binding_->signatureOf(step) || !shm.holds(*message, bytes)) [[unlikely]] {
+      reject(*message, step, operand.peer);
+    }
+    return true;
+  }
+  [[noreturn]] void reject(const ShmMessage& message, const Step& step, Rank peer) const;
+
+  void count(const ShmChannel& shm, size_t bytes) {
+    (shm.onDevice() ? channels_.counters.deviceStaged : channels_.counters.hostStaged).add(bytes);
+  }
+
+  /// Whether each of the operands that is on the network would get a slot.
+  bool haveSlots(std::span<const Operand> operands, size_t bytes, SlotCursor slots, Fifo<Posted>& held) const;
+  /// Takes a slot, and counts the bytes. `direct` is the user's memory to use in its place, if any.
+  Posted place(Rank peer, Link& link, std::byte* direct, size_t bytes, SlotCursor& slots, Extent pool);
+  void postReceives(const Loop* last);
+  bool linksReady(const Cursor& cursor);
+  std::byte* reserveSend(const Cursor& cursor, const Operand& operand);
+  void postSend(const Cursor& cursor);
+  bool retireSends();
+
+  Channels& channels_;
+  Traffic traffic_;
+  const Binding* binding_ = nullptr;
+
+  Pools pools_;
+  Cursor granting_;
+  SlotCursor sendSlots_;
+  SlotCursor receiveSlots_;
+  Fifo<Posted> receives_;  ///< The first `taken_` are in use by a step.
+  Fifo<Posted> sends_;     ///< The first `posted_` are with their links.
+  size_t taken_ = 0;
+  size_t posted_ = 0;
+};
+
+}  // namespace hetccl
