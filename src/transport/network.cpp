@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "transport/tcp/tcp_channel.hpp"
+#include "transport/verbs/verbs_channel.hpp"
 
 namespace hetccl {
 namespace {
@@ -19,8 +20,9 @@ size_t allowanceOfOneLink(const Topology& topology, size_t eagerBytes) {
 
 class Network::State {
 public:
-  State(Control& control, const Topology& topology, const Settings& settings, Device& /*device*/, Options options)
-      : context_{control, topology, settings, allowanceOfOneLink(topology, options.eagerBytes)} {
+  State(Control& control, const Topology& topology, const Settings& settings, Device& device, Options options)
+      : context_{control, topology, settings, allowanceOfOneLink(topology, options.eagerBytes)},
+        fabric_(control, topology, settings, device, options.slots) {
     requireWaysToAllPeers();
   }
 
@@ -32,7 +34,9 @@ public:
   Link& link(Rank peer, Traffic traffic) {
     const std::lock_guard lock(mutex_);
     auto& channel = channels_[{peer, traffic}];
-    if (!channel) channel = std::make_unique<net::TcpChannel>(context_, tcp_, peer, traffic);
+    if (channel) return *channel;
+    if (usesVerbs(peer)) return *(channel = std::make_unique<net::VerbsChannel>(context_, fabric_, peer, traffic));
+    channel = std::make_unique<net::TcpChannel>(context_, tcp_, peer, traffic);
     return *channel;
   }
 
@@ -74,8 +78,12 @@ public:
   }
 
   std::string describePath(Rank peer) const {
-    return net::chooseTcpPath(context_.topology, context_.settings, context_.control.rank(), peer).describe();
+    if (usesVerbs(peer)) return fabric_.describeRoutesTo(peer);
+    const auto path = net::chooseTcpPath(context_.topology, context_.settings, context_.control.rank(), peer);
+    return fmt::format("{}; no RDMA: {}", path.describe(), fabric_.whyNoRouteTo(peer));
   }
+
+  net::Fabric& fabric() { return fabric_; }
 
   Counters counters() const {
     return {peakSenders_.value(),
@@ -95,14 +103,16 @@ public:
   }
 
 private:
+  bool usesVerbs(Rank peer) const { return !fabric_.routesTo(peer).empty(); }
+
   void requireWaysToAllPeers() const {
     const Topology& topology = context_.topology;
     const Transports& allowed = context_.settings.transports;
     const Rank self = context_.control.rank();
     for (Rank peer = 0; peer < topology.size() && !allowed.tcp; ++peer) {
-      if (peer == self || (allowed.shm && topology.sameHost(self, peer))) continue;
-      throw Error(hetcclInvalidUsage, "HETCCL_TRANSPORT leaves no way from {} to {}: add tcp", topology.describe(self),
-                  topology.describe(peer));
+      if (peer == self || (allowed.shm && topology.sameHost(self, peer)) || usesVerbs(peer)) continue;
+      throw Error(hetcclInvalidUsage, "HETCCL_TRANSPORT leaves no way from {} to {}: add tcp (no RDMA: {})",
+                  topology.describe(self), topology.describe(peer), fabric_.whyNoRouteTo(peer));
     }
   }
 
@@ -138,6 +148,7 @@ private:
   }
 
   net::Context context_;
+  net::Fabric fabric_;
   net::TcpShared tcp_;
   net::PollSet polled_;
   bool abandoned_ = false;
@@ -157,8 +168,10 @@ Link& Network::link(Rank peer, Traffic traffic) { return state_->link(peer, traf
 bool Network::progress() { return state_->progress(); }
 void Network::wait(Clock::duration limit) { state_->wait(limit); }
 void Network::abandon() { state_->abandon(); }
-std::span<std::byte> Network::deviceSlots() const { return {}; }
-std::shared_ptr<void> Network::registerBuffer(std::span<std::byte> /*buffer*/) { return nullptr; }
+std::span<std::byte> Network::deviceSlots() const { return state_->fabric().deviceSlots(); }
+std::shared_ptr<void> Network::registerBuffer(std::span<std::byte> buffer) {
+  return state_->fabric().registerBuffer(buffer);
+}
 std::string Network::describePath(Rank peer) const { return state_->describePath(peer); }
 Network::Counters Network::counters() const { return state_->counters(); }
 void Network::resetCounters() { state_->resetCounters(); }

@@ -72,6 +72,9 @@ public:
   Inbox& inbox() { return inbox_; }
 
 protected:
+  /// The control plane has no descriptor that tells of a new connection.
+  static constexpr auto connectionPoll = std::chrono::microseconds(250);
+
   /// Whether it must stay active even without pieces.
   virtual bool hasUnfinishedBusiness() const { return false; }
 

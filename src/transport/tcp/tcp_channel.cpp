@@ -147,7 +147,7 @@ bool TcpChannel::write(Lane& lane) {
 
 void TcpChannel::watch(PollSet& set, bool /*sleeping*/) {
   using namespace std::chrono_literals;
-  if (connecting_ > 0) set.wakeWithin(peerGone() ? 5ms : 200us);
+  if (connecting_ > 0) set.wakeWithin(connectionPoll);
   for (Lane& lane : lanes_) {
     const bool lentOut = lane.out.lent();
     if (lane.reading || lentOut || (lane.writing && lane.out.left() == 0)) set.wakeWithin(20us);

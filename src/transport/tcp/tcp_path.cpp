@@ -6,6 +6,8 @@
 #include <cmath>
 #include <optional>
 
+#include "transport/credit/rails.hpp"
+
 namespace hetccl::net {
 namespace {
 
@@ -40,25 +42,15 @@ int spareCores(const Topology& topology, Rank rank) {
 
 }  // namespace
 
-std::vector<Rail> orderedRails(const Topology& topology, Rank self, Rank peer) {
-  if (topology.sameHost(self, peer)) return {};
-  std::vector<Rail> rails = railsBetween(topology, std::min(self, peer), std::max(self, peer));
-  std::ranges::stable_sort(rails, std::greater(), &Rail::share);
-  if (self > peer) {
-    for (Rail& rail : rails) std::swap(rail.from, rail.to);
-  }
-  return rails;
-}
-
 TcpPath chooseTcpPath(const Topology& topology, const Settings& settings, Rank self, Rank peer) {
   TcpPath path;
   double total = 0;
   double speed = 0;
-  for (const Rail& rail : orderedRails(topology, self, peer)) {
+  for (const Rail& rail : topology.sameHost(self, peer) ? std::vector<Rail>() : orderedRails(topology, self, peer)) {
     const Nic& from = topology.hostOf(self).nics[rail.from];
     const Nic& to = topology.hostOf(peer).nics[rail.to];
     const auto route = routeOver(from, to, rail.share);
-    if (!route || rail.share <= 0 || path.routes.size() == TcpPath::maxSockets) continue;
+    if (!route || path.routes.size() == TcpPath::maxSockets) continue;
     path.routes.push_back(*route);
     total += rail.share;
     // An address that both ends have is one machine under two labels, where no NIC sets a limit.

@@ -29,7 +29,4 @@ struct TcpPath {
 
 TcpPath chooseTcpPath(const Topology& topology, const Settings& settings, Rank self, Rank peer);
 
-/// railsBetween, in the same order on both ends, the widest first. Empty for ranks of one host.
-std::vector<Rail> orderedRails(const Topology& topology, Rank self, Rank peer);
-
 }  // namespace hetccl::net
