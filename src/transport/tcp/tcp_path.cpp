@@ -36,6 +36,7 @@ std::optional<TcpPath::Route> routeOver(const Nic& from, const Nic& to, double s
 }
 
 int spareCores(const Topology& topology, Rank rank) {
+  if (topology.hostOf(rank).crowded) return 0;
   const auto neighbours = std::ranges::count(topology.ranks, topology.ranks[rank].host, &RankInfo::host);
   return topology.hostOf(rank).cores / static_cast<int>(neighbours) - coresForOthers;
 }
@@ -53,8 +54,9 @@ TcpPath chooseTcpPath(const Topology& topology, const Settings& settings, Rank s
     if (!route || path.routes.size() == TcpPath::maxSockets) continue;
     path.routes.push_back(*route);
     total += rail.share;
-    // An address that both ends have is one machine under two labels, where no NIC sets a limit.
-    speed += route->from == route->to ? INFINITY : std::min(from.speed, to.speed);
+    // An address that both ends have is one machine under two labels. A virtual NIC, of unknown speed, may be as fast.
+    const double slower = std::min(from.speed, to.speed);
+    speed += route->from == route->to || slower == 0 ? INFINITY : slower;
   }
   for (TcpPath::Route& route : path.routes) route.share /= total;
   if (path.routes.empty()) {

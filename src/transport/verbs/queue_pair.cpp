@@ -1,5 +1,7 @@
 #include "transport/verbs/queue_pair.hpp"
 
+#include <utility>
+
 namespace hetccl::net {
 namespace {
 
