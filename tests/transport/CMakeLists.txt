@@ -1,0 +1,1 @@
+hetccl_test(transport hetccl_transport)
