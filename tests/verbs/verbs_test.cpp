@@ -153,12 +153,12 @@ TEST(Verbs, ALowLockedMemoryLimitIsNamed) {
 }
 
 TEST(Verbs, LostPacketsChangeNothing) {
-  shell("bash -c 'lose 1'");
+  shell("lose 1");
   const uint64_t before = counter("b0", "out_of_seq_request") + counter("b1", "out_of_seq_request");
   World world;
   exchangeAtRandom(world, world.slots(0).first(2 * MiB), world.slots(1).first(2 * MiB), 1);
   EXPECT_GT(counter("b0", "out_of_seq_request") + counter("b1", "out_of_seq_request"), before);
-  shell("bash -c 'lose 0'");
+  shell("lose 0");
 }
 
 TEST(Verbs, ADeadPortIsNamed) {
@@ -169,6 +169,7 @@ TEST(Verbs, ADeadPortIsNamed) {
   shell("ip link set a1 down");
   world.link(0, 1).send({world.slots(0).data(), MiB, call(1, MiB)});
   EXPECT_THAT(world.runIntoError({0}), AllOf(HasSubstr("lost rank 1"), HasSubstr("port rxe_a1:1 is not active")));
+  shell("ip link set a1 up && ip route add 198.51.100.2 dev a1 table 12");
 }
 
 /// Over all tests that ran before it.
