@@ -1,0 +1,69 @@
+"""Creates the backend of one process group."""
+
+import atexit
+import functools
+import inspect
+import os
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from . import _build, _placement, _vendor
+
+_world_device_id: torch.device | None = None
+"""What init_process_group was given. Subgroups use it even where `create` has hidden it from PyTorch."""
+
+
+def create(options: Any) -> Any:
+    global _world_device_id
+    binding = _binding()
+    group = _process_group(options)
+    is_world = not options.global_ranks_in_group
+    if is_world:
+        _world_device_id = group.bound_device_id
+    global_rank = options.group_rank if is_world else options.global_ranks_in_group[options.group_rank]
+    placement = _placement.choose(group.bound_device_id or _world_device_id, global_rank)
+
+    vendor = None
+    if placement.device is not None and placement.is_generic:
+        name = _vendor.backend_name(placement.device)
+        vendor = binding.Vendor(name, functools.partial(_vendor.create, name))
+
+    # DeviceMesh makes subgroups with split_group where a device is bound and with new_group elsewhere, and the two
+    # would never meet. So unless all ranks would split, none may. Creation is a barrier between `set` and `check`.
+    would_split = group.bound_device_id is not None and torch.accelerator.is_available()
+    if is_world and not would_split:
+        options.store.set("hetccl/unbound", "")
+    backend = binding.create(
+        store=options.store,
+        rank=options.group_rank,
+        size=options.group_size,
+        timeout=options.timeout,
+        setting=placement.setting,
+        device=placement.device,
+        exit_on_error=os.environ.get("HETCCL_EXIT_ON_ERROR", "").strip().lower() not in ("0", "off", "no", "false"),
+        generic=vendor,
+    )
+    if is_world and would_split and options.store.check(["hetccl/unbound"]):
+        group.bound_device_id = None
+    return backend
+
+
+@functools.cache
+def _binding() -> ModuleType:
+    binding = _build.load()
+    atexit.register(binding.close_all)
+    return binding
+
+
+def _process_group(options: Any) -> Any:
+    if (group := getattr(options, "process_group", None)) is not None:
+        return group
+    # Older versions of PyTorch tell a backend nothing about device_id until it has been created.
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_code.co_name != "_new_process_group_helper":
+        frame = frame.f_back
+    if frame is None:
+        raise RuntimeError("hetccl: create groups with init_process_group, new_group or split_group")
+    return frame.f_locals["pg"]
