@@ -64,16 +64,21 @@ void locate(Launcher& launcher, const Convention& convention) {
 /// The nearest ancestor of this process that was not itself given a rank.
 std::string launchingProcess(const std::string& variable) {
   const std::string entry = '\0' + variable + '=';
-  for (std::string process = std::to_string(::getppid());;) {
-    if (('\0' + readKernelFile("/proc/" + process + "/environ")).find(entry) == std::string::npos) return process;
-    const std::string status = readKernelFile("/proc/" + process + "/stat");  // PID (NAME) STATE PARENT ...
-    const auto fields = splitAt(status.substr(status.rfind(')') + 1), " ");
-    if (fields.size() < 2) return process;
-    process = fields[1];
-  }
+  const auto hasRank = [&](pid_t process) {
+    return ('\0' + readKernelFile(fmt::format("/proc/{}/environ", process))).find(entry) != std::string::npos;
+  };
+  pid_t process = ::getppid();
+  while (hasRank(process)) process = parentProcess(process);
+  return std::to_string(process);
 }
 
 }  // namespace
+
+pid_t parentProcess(pid_t process) {
+  const std::string status = readKernelFile(fmt::format("/proc/{}/stat", process));  // PID (NAME) STATE PARENT ...
+  const auto fields = splitAt(status.substr(status.rfind(')') + 1), " ");
+  return fields.size() < 2 ? 0 : parseNumber<pid_t>(fields[1]).value_or(0);
+}
 
 std::string Launcher::localJob() const {
   if (!job.empty()) return job + environmentValue("TORCHELASTIC_RESTART_COUNT");

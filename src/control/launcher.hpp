@@ -24,6 +24,9 @@ struct Launcher {
 /// The innermost one, such as torchrun under srun. Throws if its variables make no sense.
 std::optional<Launcher> findLauncher();
 
+/// 0 if the process is gone.
+pid_t parentProcess(pid_t process);
+
 /// HOST, HOST:PORT, an IPv6 address, or [ADDRESS]:PORT.
 Address parseRoot(std::string_view text);
 

@@ -105,7 +105,7 @@ void Overlay::lost(Connection& link, const Loss& loss) {
   // so.
   const bool leftUnheard = station_.met && !link.isOpen() && (loss.conclusive() || hasLeft(peer));
   if (link.isOpen() && loss.kind == Loss::Kind::closed) {
-    station_.fail(Error(hetcclRemoteError, "{} died: it was killed, crashed, or ended without taking leave",
+    station_.fail(Error(hetcclRemoteError, "{} died: its process was killed, crashed or exited abnormally",
                         station_.nameOf(peer)));
   } else if (!leftUnheard) {
     station_.fail(Error(hetcclRemoteError, "{} is lost to {}: {}", station_.nameOf(peer),

@@ -10,7 +10,7 @@ using namespace control;
 
 Control::State::State(Rank rank, int size, std::string place, const Settings& settings, Failure& failure)
     : place(std::move(place)), station(rank, size, settings, failure) {
-  exitHook_.emplace([this](int status) { exiting(status); });
+  exitHook_.emplace([this] { leave(); });
   thread_ = startThread("hetccl control", [this] { run(); });
 }
 
@@ -137,11 +137,6 @@ Ticket Control::State::ticketFor(std::span<const Rank> members, const Settings& 
     address.port = lines.awaitInvitation(lock, first, tag, settings.timeout);
   }
   return {secret, {address}};
-}
-
-void Control::State::exiting(int status) {
-  if (status != 0) fail(Error(hetcclRemoteError, "{} exited with status {}", name(), status));
-  leave();
 }
 
 void Control::State::leave() {

@@ -58,7 +58,6 @@ private:
   control::Application blankApplication() const;
   void linkUp(std::unique_lock<std::mutex>& lock, Descriptor listener, std::string_view secret);
   control::Party* route(const control::Greeting& greeting);
-  void exiting(int status);
   void leave();
 
   std::optional<control::Arrival> arrival_;
