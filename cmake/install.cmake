@@ -6,15 +6,11 @@ set(pkgconfig_folder ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
 
 install(TARGETS hetccl EXPORT hetccl)
 install(DIRECTORY include/hetccl TYPE INCLUDE)
-if(TARGET hetccl-opencl)
-  install(TARGETS hetccl-opencl LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/hetccl)
-endif()
+install(TARGETS hetccl-opencl LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/hetccl)
 
-if(TARGET hetccl_command)
-  file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-  set_target_properties(hetccl_command PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
-  install(TARGETS hetccl_command)
-endif()
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(hetccl_command PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
+install(TARGETS hetccl_command)
 
 # For plugins, which need the headers and must not link the library.
 add_library(hetccl_installed_headers INTERFACE)

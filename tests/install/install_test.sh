@@ -32,4 +32,6 @@ expect 4 '4 ranks, whose numbers add up to 6' "$hetccl" run -n 4 -- ./with-pkg-c
 
 cmake -S examples/plugin -B plugin -DCMAKE_PREFIX_PATH="$prefix"
 cmake --build plugin
-"$hetccl" doctor --check-plugin plugin/libhetccl-*.so
+export HETCCL_PLUGIN_PATH=$scratch/plugin
+"$hetccl" doctor --check-plugin example
+"$hetccl" run -n 2 --devices example,host -- "$hetccl" bench allreduce -e 2M -f 8 -n 2

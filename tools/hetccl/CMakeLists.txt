@@ -10,13 +10,15 @@ file(GLOB sources CONFIGURE_DEPENDS bench/*.cpp)
 add_library(hetccl_bench STATIC ${sources})
 target_link_libraries(hetccl_bench PUBLIC hetccl_check PRIVATE nlohmann_json::nlohmann_json)
 
+file(GLOB sources CONFIGURE_DEPENDS doctor/*.cpp)
+add_library(hetccl_doctor STATIC ${sources})
+target_include_directories(hetccl_doctor PUBLIC .)
+target_link_libraries(hetccl_doctor PRIVATE hetccl hetccl_device hetccl_topology nlohmann_json::nlohmann_json)
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/run.hpp)
-  return()
-endif()
 add_executable(hetccl_command ${sources})
-target_link_libraries(hetccl_command PRIVATE hetccl_bench hetccl_runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(hetccl_command PRIVATE hetccl_bench hetccl_doctor hetccl_runtime CLI11::CLI11
+                                             nlohmann_json::nlohmann_json)
 # CLI11 takes far longer to compile than our use of it, so compile it once.
 set_target_properties(hetccl_command PROPERTIES OUTPUT_NAME hetccl UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(hetccl_command PRIVATE -O1)
-target_link_options(hetccl_command PRIVATE LINKER:--warn-unresolved-symbols)

@@ -8,5 +8,6 @@ class App;
 namespace hetccl {
 
 void addBenchCommand(CLI::App& app);
+void addDoctorCommand(CLI::App& app);
 
 }  // namespace hetccl
