@@ -28,3 +28,11 @@ foreach(prefix ${HETCCL_MPI_PREFIXES})
   beside_mpi(prefix-${name} ${prefix}/lib/libmpi.so)
   target_include_directories(beside-prefix-${name} SYSTEM PRIVATE ${prefix}/include)
 endforeach()
+
+if(openmpi_FOUND OR mpich_FOUND)
+  add_test(NAME BesideMpi.BothLibrariesAreRightInEveryCollective
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/compare.py --build ${PROJECT_BINARY_DIR} --seconds 0 -b 3000 -e 3000
+                   allreduce reduce reducescatter reducescatterv broadcast allgather allgatherv gather scatter alltoall
+                   alltoallv barrier sendrecv send)
+  set_tests_properties(BesideMpi.BothLibrariesAreRightInEveryCollective PROPERTIES LABELS mpi RUN_SERIAL ON TIMEOUT 300)
+endif()

@@ -57,7 +57,7 @@ inline hetcclUniqueId uniqueId() {
 
 namespace detail {
 
-/// Shared with a communicator's streams and buffers, so that they may be destroyed in any order.
+/// It never moves, since a communicator that is made in a group arrives at the group's end.
 struct Handle {
   Handle() = default;
   Handle(const Handle&) = delete;
@@ -71,12 +71,25 @@ struct Handle {
   int exceptions = std::uncaught_exceptions();
 };
 
-template <hetcclResult_t (*release)(hetcclComm_t, void*)>
-struct Releaser {
-  void operator()(void* resource) const {
-    if (handle->comm) release(handle->comm, resource);
+/// Freeing a stream or memory may wait for the device. A failed communicator holds its streams until somebody waits
+/// through it, so these do that first, if it still exists.
+struct StreamReleaser {
+  void operator()(hetcclStream_t stream) const {
+    if (const auto owner = handle.lock(); owner && owner->comm) hetcclStreamSynchronize(owner->comm, stream);
+    hetcclStreamDestroy(nullptr, stream);
   }
-  std::shared_ptr<Handle> handle;
+  std::weak_ptr<Handle> handle;
+};
+
+struct MemoryReleaser {
+  void operator()(void* memory) const {
+    hetcclResult_t error = hetcclSuccess;
+    const auto owner = handle.lock();
+    if (owner && owner->comm) hetcclCommGetAsyncError(owner->comm, &error);
+    if (error != hetcclSuccess) hetcclStreamSynchronize(owner->comm, nullptr);
+    hetcclMemFree(nullptr, memory);
+  }
+  std::weak_ptr<Handle> handle;
 };
 
 }  // namespace detail
@@ -119,6 +132,9 @@ public:
   void abort() {
     if (get()) v0::check(hetcclCommAbort(std::exchange(handle_->comm, nullptr)));
   }
+
+  /// From any thread: fails it on every rank, so that all calls on it return.
+  void revoke() const { check(hetcclCommRevoke(get(), 0)); }
 
   /// For calls of the C interface, with check() for their results.
   hetcclComm_t get() const noexcept { return handle_ ? handle_->comm : nullptr; }
@@ -216,7 +232,7 @@ public:
   hetcclStream_t get() const noexcept { return stream_.get(); }
 
 private:
-  std::unique_ptr<void, detail::Releaser<hetcclStreamDestroy>> stream_;
+  std::unique_ptr<void, detail::StreamReleaser> stream_;
 };
 
 /// Uninitialised memory of a communicator's device.
@@ -233,7 +249,7 @@ public:
   size_t size() const noexcept { return memory_ ? size_ : 0; }
 
 private:
-  std::unique_ptr<void, detail::Releaser<hetcclMemFree>> memory_;
+  std::unique_ptr<void, detail::MemoryReleaser> memory_;
   size_t size_;
 };
 

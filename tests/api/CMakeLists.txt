@@ -1,1 +1,1 @@
-hetccl_test(api hetccl_test_support)
+hetccl_test(api hetccl_test_support hetccl-mock)

@@ -85,6 +85,10 @@ TEST(Arguments, ACallNamesTheBadOneAndLeavesTheCommunicatorUsable) {
                 names("sendOffsets"));
     EXPECT_THAT(hetcclSend(in, 1, type, 2, comm, nullptr), names("peer"));
     EXPECT_THAT(hetcclRecv(out, 1, type, -1, comm, nullptr), names("peer"));
+    const char* json = nullptr;
+    EXPECT_THAT(hetcclCommReport(comm, "weather", &json), names("topic"));
+    EXPECT_THAT(hetcclMemFree(comm, in), names("ptr"));
+    EXPECT_THAT(hetcclCommDeregister(comm, in), names("handle"));
     EXPECT_THAT(hetcclCommCount(comm, nullptr), names("count"));
     EXPECT_THAT(hetcclCommSplit(comm, 0, 0, nullptr, nullptr), names("newcomm"));
     EXPECT_THAT(errorOf([&] { wrapper.shrink({2}); }), HasSubstr("exclude"));

@@ -156,6 +156,27 @@ TEST(Failures, AnAbortFromAnotherThreadEndsABlockingCall) {
   });
 }
 
+TEST(Failures, AnExceptionThatLeavesAHeldStreamEndsTheRankPromptly) {
+  for (const char* layout : {"host host", "opencl host"}) {
+    std::latch issued(1);
+    Job(layout, quietly).onThreads([&](Communicator& comm) {
+      if (comm.rank() == 1) {
+        issued.wait();
+        comm.revoke();
+        return;
+      }
+      const auto leaveByException = [&] {
+        const Stream stream(comm);
+        const Buffer<int> buffer(comm, 100'000);
+        comm.allReduce(buffer.data(), buffer.data(), buffer.size(), hetcclSum, stream.get());
+        issued.count_down();
+        while (!comm.idle(stream.get())) std::this_thread::yield();
+      };
+      EXPECT_THAT(errorOf(leaveByException), HasSubstr("rank 1"));
+    });
+  }
+}
+
 TEST(Failures, ACallThatWaitsForARankThatHasLeftFails) {
   for (const char* layout : trios) {
     Job(layout, quietly).onThreads([](Communicator& comm) {
