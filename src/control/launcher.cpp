@@ -18,10 +18,10 @@ struct Convention {
   Variables job;
 };
 
-/// Those that may run inside others come first.
+/// Where one process has set the variables of several, the first counts.
 std::vector<Convention> conventions() {
   return {
-      {"hetccl run", hetccl::rankVariable, {sizeVariable}, sizeVariable, {"MASTER_PORT"}},
+      {"hetccl run", rankVariable, {sizeVariable}, sizeVariable, {"MASTER_PORT"}},
       {"torchrun", "RANK", {"WORLD_SIZE"}, "LOCAL_WORLD_SIZE", {"MASTER_PORT", "TORCHELASTIC_RUN_ID"}},
       {"Open MPI",
        "OMPI_COMM_WORLD_RANK",
@@ -61,15 +61,29 @@ void locate(Launcher& launcher, const Convention& convention) {
   }
 }
 
-/// The nearest ancestor of this process that was not itself given a rank.
-std::string launchingProcess(const std::string& variable) {
-  const std::string entry = '\0' + variable + '=';
-  const auto hasRank = [&](pid_t process) {
-    return ('\0' + readKernelFile(fmt::format("/proc/{}/environ", process))).find(entry) != std::string::npos;
-  };
-  pid_t process = ::getppid();
-  while (hasRank(process)) process = parentProcess(process);
-  return std::to_string(process);
+/// This process and those of its ancestors that were started with our values of the variables, and then the first
+/// process that was not: the one that set them.
+std::vector<pid_t> lineage(const Variables& variables) {
+  std::vector<pid_t> processes{::getpid()};
+  while (true) {
+    const std::string environment = '\0' + readKernelFile(fmt::format("/proc/{}/environ", processes.back()));
+    for (const char* variable : variables) {
+      const std::string entry = '\0' + fmt::format("{}={}", variable, environmentValue(variable)) + '\0';
+      if (environment.find(entry) == std::string::npos) return processes;
+    }
+    processes.push_back(parentProcess(processes.back()));
+  }
+}
+
+Launcher readLauncher(const Convention& convention, pid_t process) {
+  Launcher launcher{convention.name, process};
+  launcher.size = numberIn(firstSet(convention.size), 1, maxRanks);
+  launcher.rank = numberIn(convention.rank, 0, launcher.size - 1);
+  locate(launcher, convention);
+  for (const char* variable : convention.job) {
+    if (const std::string value = environmentValue(variable); !value.empty()) launcher.job += value + '\n';
+  }
+  return launcher;
 }
 
 }  // namespace
@@ -82,23 +96,23 @@ pid_t parentProcess(pid_t process) {
 
 std::string Launcher::localJob() const {
   if (!job.empty()) return job + environmentValue("TORCHELASTIC_RESTART_COUNT");
-  return launchingProcess(rankVariable);
+  return std::to_string(process);
 }
 
 std::optional<Launcher> findLauncher() {
+  std::optional<Convention> innermost;
+  std::vector<pid_t> shortest;
   for (const Convention& convention : conventions()) {
     const char* size = firstSet(convention.size);
     if (!size || !firstSet({convention.rank})) continue;
-    Launcher launcher{convention.name, convention.rank};
-    launcher.size = numberIn(size, 1, maxRanks);
-    launcher.rank = numberIn(convention.rank, 0, launcher.size - 1);
-    locate(launcher, convention);
-    for (const char* variable : convention.job) {
-      if (const std::string value = environmentValue(variable); !value.empty()) launcher.job += value + '\n';
+    if (auto processes = lineage({convention.rank, size}); !innermost || processes.size() < shortest.size()) {
+      innermost = convention;
+      shortest = std::move(processes);
     }
-    return launcher;
   }
-  return std::nullopt;
+  if (!innermost) return std::nullopt;
+  // A process that has set the variables for itself has its parent in common with the other ranks.
+  return readLauncher(*innermost, shortest.size() > 1 ? shortest.back() : ::getppid());
 }
 
 Address parseRoot(std::string_view text) {

@@ -10,7 +10,8 @@ namespace hetccl::control {
 /// What the program that started this process says about the job, through the environment.
 struct Launcher {
   std::string name;
-  std::string rankVariable;
+  pid_t process = 0;  ///< The one that gave this process its rank.
+
   Rank rank = 0;
   int size = 0;
   bool oneMachine = true;  ///< Unless it says otherwise.

@@ -46,7 +46,7 @@ Rack parseRack(const std::string& text) {
   if (!numbers) throw Error(hetcclInvalidArgument, "the number of ranks is missing");
   const auto [vendor, label] = cutAt(names, '/');
   Rack rack{values::DeviceName::parse(vendor), label.value_or("")};
-    if (rack.vendor.empty()) throw Error(hetcclInvalidArgument, "it names no vendor");
+  if (rack.vendor.empty()) throw Error(hetcclInvalidArgument, "it names no vendor");
   const auto [counts, network] = cutAt(lowerCase(*numbers), '@');
   const auto [first, second] = cutAt(counts, 'x');
   if (second) rack.hosts = values::parseInteger(first, 1, maxRanks);

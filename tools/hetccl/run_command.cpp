@@ -15,8 +15,10 @@ void addRunCommand(CLI::App& app) {
           ->check(CLI::Range(1, maxLocalRanks));
   command->add_option("--devices", *devices, "Each rank's device, such as cuda:0,cuda:1,host; a shorter list repeats");
   command->add_flag("--nccl", options->nccl, "Give hetccl to a program that was built for NCCL or RCCL");
-  command->add_flag("!--no-label", options->label, "Pass the output through, without each line's rank");
-  command->add_flag("!--no-bind", options->bind, "Let every rank run on every core");
+  command->add_flag(
+      "--no-label", [=](int64_t) { options->label = false; }, "Pass the output through, without each line's rank");
+  command->add_flag(
+      "--no-bind", [=](int64_t) { options->bind = false; }, "Let every rank run on every core");
   // An option would split an argument such as [1,2]. So this one, which keeps what follows -- in this subcommand,
   // accepts nothing, and the program's words are left over as they are.
   command->add_option("PROGRAM", "The program and its arguments, after --")->check([](const std::string&) {

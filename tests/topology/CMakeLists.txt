@@ -1,0 +1,1 @@
+hetccl_test(topology hetccl_topology)
