@@ -27,7 +27,8 @@ typedef struct hetcclComm* hetcclComm_t;
 #define HETCCL_COMM_NULL NULL
 
 /* A CUDA or HIP stream, an OpenCL queue, or a host queue from hetcclStreamCreate. Null is the device's default
- * stream; on a host rank it makes the call (or its hetcclGroupEnd) blocking. */
+ * stream; on a host rank it makes the call (or its hetcclGroupEnd) blocking. OpenCL has no default queue, so there
+ * it is one that the communicator shares with those split or shrunk from it. */
 typedef void* hetcclStream_t;
 
 /* Where a job's ranks meet, and the job's secret. */
@@ -129,7 +130,8 @@ HETCCL_API hetcclResult_t hetcclCommShrink(hetcclComm_t comm, const int* exclude
                                            hetcclComm_t* newcomm, const hetcclConfig_t* config, int shrinkFlags);
 /* Waits for this rank's pending operations, then frees the communicator. */
 HETCCL_API hetcclResult_t hetcclCommDestroy(hetcclComm_t comm);
-/* Fails pending operations on every rank, releases the streams that they hold, and frees the communicator. */
+/* Frees the communicator at once. If this rank has operations pending, it fails on every rank, and this rank's streams
+ * are released. Otherwise only calls that still need this rank fail. */
 HETCCL_API hetcclResult_t hetcclCommAbort(hetcclComm_t comm);
 /* Fails the communicator on every rank, so that all threads' calls on it return, and frees nothing. No flag exists. */
 HETCCL_API hetcclResult_t hetcclCommRevoke(hetcclComm_t comm, int revokeFlags);

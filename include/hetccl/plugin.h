@@ -99,10 +99,11 @@ typedef struct {
 
 typedef struct {
   char model[128];
-  char pciAddress[32];  /* such as 0000:3b:00.0; empty if there is none */
-  int hostMemory;       /* the host's own code may read and write what `allocate` returns */
-  uint32_t reduceTypes; /* bit t is set if `launch` reduces hetcclDataType_t t, with every op */
-  int launches;         /* `launch` works on this device, with the gates that were asked for */
+  char pciAddress[32];    /* such as 0000:3b:00.0; empty if there is none */
+  int hostMemory;         /* the host's own code may read and write what `allocate` returns */
+  uint32_t reduceTypes;   /* bit t is set if `launch` reduces hetcclDataType_t t, with every op */
+  int launches;           /* `launch` works on this device, with the gates that were asked for */
+  int lacksDefaultStream; /* the vendor has none, so each rank gets a stream of its own for null */
 } hetcclDeviceInfo;
 
 /* The vendor's own collective library. */

@@ -71,7 +71,7 @@ void OpenClDevice::loadKernel() {
 
 hetcclDeviceInfo OpenClDevice::info() const {
   const Reducer& reducer = reducers_.front();
-  hetcclDeviceInfo info{.hostMemory = 0, .reduceTypes = reducer.types(), .launches = 1};
+  hetcclDeviceInfo info{.hostMemory = 0, .reduceTypes = reducer.types(), .launches = 1, .lacksDefaultStream = 1};
   const auto model = infoOf<std::array<char, 1024>>(clGetDeviceInfo, device_, CL_DEVICE_NAME);
   std::copy_n(model.data(), sizeof info.model - 1, info.model);
   const auto pci = infoOf<cl_device_pci_bus_info_khr>(clGetDeviceInfo, device_, CL_DEVICE_PCI_BUS_INFO_KHR);

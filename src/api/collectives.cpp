@@ -45,7 +45,7 @@ const hetcclComm::PreMulSum& preMulSumOf(hetcclComm_t comm, int op) {
   }
   const Signature signature(collective, checkedCount(given.count), type, builtIn ? given.op : preMulSum,
                             within(given.root, 0, communicator.size() - 1, "root"));
-  return {&communicator, {signature}, given.sendbuff, given.recvbuff, given.stream, scalar};
+  return {&communicator, {signature}, given.sendbuff, given.recvbuff, communicator.streamFor(given.stream), scalar};
 }
 
 /// The blocks of an alltoAllV may lie among each other, but none may overlap one that is written.

@@ -49,8 +49,9 @@ hetcclComm_t derive(Communicator& parent, const std::vector<Rank>& members, cons
     return std::make_unique<Control>(parent.control(), members, settings, failure);
   };
   const bool sameDevice = settings.device == parent.settings().device && settings.gates == parent.settings().gates;
-  return new hetcclComm{Communicator::create(meet, sameDevice ? parent.device() : Device::open(settings), settings,
-                                             {&parent.job().topology(), members})};
+  const Ancestry ancestry{&parent.job().topology(), members, sameDevice ? parent.defaultStream() : nullptr};
+  return new hetcclComm{
+      Communicator::create(meet, sameDevice ? parent.device() : Device::open(settings), settings, ancestry)};
 }
 
 Settings inherited(const Communicator& parent, const hetcclConfig_t* config) {

@@ -69,8 +69,9 @@ hetcclResult_t hetcclMemFree(hetcclComm_t /*comm*/, void* ptr) {
 
 hetcclResult_t hetcclMemcpy(hetcclComm_t comm, void* to, const void* from, size_t size, hetcclStream_t stream) {
   return guarded(__func__, [&] {
-    Device& device = *communicatorOf(comm).device();
-    if (size > 0) device.copy(required(to, "to"), required(from, "from"), size, stream);
+    const Communicator& communicator = communicatorOf(comm);
+    if (size > 0)
+      communicator.device()->copy(required(to, "to"), required(from, "from"), size, communicator.streamFor(stream));
   });
 }
 

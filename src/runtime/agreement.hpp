@@ -8,6 +8,7 @@ namespace hetccl {
 struct Ancestry {
   const Topology* parent = nullptr;
   std::span<const Rank> members;
+  std::shared_ptr<void> defaultStream;
 };
 
 /// Called by all ranks together: checks that their settings agree, finds the topology, and starts the vendors'

@@ -26,6 +26,8 @@ Communicator::Communicator(std::shared_ptr<Failure> failure, std::shared_ptr<Con
     : failure_(std::move(failure)),
       control_(std::move(control)),
       device_(std::move(device)),
+      defaultStream_(ancestry.defaultStream || device_->info().lacksDefaultStream == 0 ? ancestry.defaultStream
+                                                                                       : device_->ownedStream()),
       settings_(settings),
       isHost_(device_->isHost()),
       natives_(device_),
@@ -64,7 +66,7 @@ bool Communicator::streamIdle(hetcclStream_t stream) {
   const auto waiting = countIn(waiters_);
   if (isHost_) proxy_.help();
   // In this order: a stream that was released after a failure is idle too.
-  const bool idle = device_->idle(stream);
+  const bool idle = device_->idle(streamFor(stream));
   failure_->throwIfHappened();
   return idle;
 }
@@ -72,7 +74,7 @@ bool Communicator::streamIdle(hetcclStream_t stream) {
 void Communicator::synchronize(hetcclStream_t stream) {
   const auto waiting = countIn(waiters_);
   try {
-    proxy_.await([&] { return device_->idle(stream) || failure_->happened(); });
+    proxy_.await([&] { return device_->idle(streamFor(stream)) || failure_->happened(); });
   } catch (const Error& error) {
     fail(error);
   }

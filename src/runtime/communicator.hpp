@@ -43,6 +43,9 @@ public:
     return was;
   }
 
+  /// What stands for the null stream on a device that has no default one. Ranks that are threads cannot share it.
+  const std::shared_ptr<void>& defaultStream() const { return defaultStream_; }
+  hetcclStream_t streamFor(hetcclStream_t given) const { return given != nullptr ? given : defaultStream_.get(); }
   bool blocks(const Request& request) const { return request.stream == nullptr && isHost_; }
   /// Whether the issuing thread may drive the engine.
   bool proxyIdle() const { return proxy_.idle(); }
@@ -85,6 +88,7 @@ private:
   std::shared_ptr<Failure> failure_;
   std::shared_ptr<Control> control_;
   std::shared_ptr<Device> device_;
+  std::shared_ptr<void> defaultStream_;
   Settings settings_;
   bool isHost_;
   Natives natives_;

@@ -211,7 +211,7 @@ void Engine::watch(Stall& stall, const Binding& binding, Lane* lane) {
     if (!settled || !control_.hasLeft(peer)) continue;
     // It may have sent all and left between our last look at its channel and this one, so we look once more.
     if (std::exchange(stall.sawLeave, true)) {
-      throw Error(hetcclRemoteError, "{}, which has exited or destroyed its communicator",
+      throw Error(hetcclRemoteError, "{}, which has exited, or destroyed or aborted its communicator",
                   waiting(topology.describe(peer)));
     }
     break;
