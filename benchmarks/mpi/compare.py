@@ -2,7 +2,8 @@
 """Times hetccl beside Open MPI and MPICH on host ranks, and checks every result.
 
 The libraries take turns in batches of a millisecond inside one program. A cell's ratio is the median, over the rounds,
-of MPI's time divided by hetccl's, for the MPI that makes it smallest: above 1, hetccl is faster.
+of MPI's time divided by hetccl's, for the MPI that makes it smallest: above 1, hetccl is faster. Each MPI runs
+with its default protocols and with tuned ones; the column "untuned" leaves the latter out.
 """
 
 import argparse
@@ -20,6 +21,23 @@ COLLECTIVES = ["allreduce", "reduce", "reducescatter", "broadcast", "allgather",
 OTHERS = ["reducescatterv", "allgatherv", "alltoallv", "barrier", "sendrecv", "send"]
 ODD_SIZES = [104, 3_000, 100_008, 3_000_024]
 
+# Larger eager messages, two copies through shared memory in place of one by the kernel, and temporary buffers that stay
+# mapped. Together they make both MPIs up to three times as fast for mid-sized messages.
+TUNING = {
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(4 << 30),
+    **{
+        f"OMPI_MCA_btl_{transport}_{limit}": str(128 << 10)
+        for transport in ("vader", "tcp")
+        for limit in ("eager_limit", "rndv_eager_limit", "max_send_size")
+    },
+    "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
+    "OMPI_MCA_smsc": "^cma",
+    "UCX_TLS": "self,posix",
+    "UCX_RNDV_THRESH": "inf",
+    "UCX_MM_SEG_SIZE": "32k",
+}
+
 
 @dataclass(frozen=True)
 class Mpi:
@@ -28,7 +46,7 @@ class Mpi:
     program: Path
 
     def command(self, ranks: int, tcp: bool) -> list[str]:
-        """The launcher with its fastest settings for one machine."""
+        """The launcher, with ranks bound to cores."""
         crowded = ranks > len(os.sched_getaffinity(0))
         version = subprocess.run([self.launcher, "--version"], capture_output=True, text=True, check=True).stdout
         if "HYDRA" in version:
@@ -56,6 +74,7 @@ class Cell:
     hetccl: float  # in the run with the MPI that gives the ratio
     mpis: dict[str, float]
     memcpy: float
+    untuned_ratio: float
     ratio: float
 
 
@@ -118,12 +137,13 @@ def sizes_of(arguments: argparse.Namespace, collective: str, ranks: int) -> list
 def measure(arguments: argparse.Namespace, mpis: list[Mpi], collective: str, ranks: int, transport: str) -> list[Cell]:
     sizes = sizes_of(arguments, collective, ranks)
     task = [collective, arguments.datatype, str(arguments.seconds), *map(str, sizes)]
-    environment = os.environ | {"HETCCL_TRANSPORT": transport}
     runs = {}
     for mpi in mpis if sizes else []:
         command = mpi.command(ranks, transport == "tcp") + task
-        output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
-        runs[mpi.name] = [json.loads(line) for line in output.splitlines() if line.startswith("{")]
+        for name, tuning in {mpi.name: {}, f"{mpi.name} tuned": TUNING}.items():
+            environment = tuning | os.environ | {"HETCCL_TRANSPORT": transport}
+            output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
+            runs[name] = [json.loads(line) for line in output.splitlines() if line.startswith("{")]
 
     cells = []
     for index, size in enumerate(sizes):
@@ -135,25 +155,28 @@ def measure(arguments: argparse.Namespace, mpis: list[Mpi], collective: str, ran
         best = min(ratios, key=ratios.__getitem__)
         ours, memcpy = median(rounds[best]["hetccl"]), median(rounds[best]["memcpy"])
         theirs = {name: median(times["mpi"]) for name, times in rounds.items()}
-        cells.append(Cell(collective, ranks, transport, size, ours, theirs, memcpy, ratios[best]))
+        untuned = min(ratios[mpi.name] for mpi in mpis)
+        cells.append(Cell(collective, ranks, transport, size, ours, theirs, memcpy, untuned, ratios[best]))
     return cells
 
 
 def print_cells(cells: list[Cell]) -> None:
-    names = ["hetccl", *cells[0].mpis, "memcpy"]
-    print(f"{'collective':>14} ranks  via {'bytes':>10}", *(f"{name + ' us':>12}" for name in names), " ratio")
+    names = ["hetccl (us)", *cells[0].mpis, "memcpy"]
+    print(f"{'collective':>14} ranks  via {'bytes':>10}", *(f"{name:>13}" for name in names), "untuned  ratio")
     for cell in cells:
-        times = (f"{time:12.3f}" for time in (cell.hetccl, *cell.mpis.values(), cell.memcpy))
-        print(f"{cell.collective:>14} {cell.ranks:5} {cell.transport:>4} {cell.size:10}", *times, f"{cell.ratio:6.2f}")
+        times = (f"{time:13.3f}" for time in (cell.hetccl, *cell.mpis.values(), cell.memcpy))
+        ratios = f"{cell.untuned_ratio:7.2f} {cell.ratio:6.2f}"
+        print(f"{cell.collective:>14} {cell.ranks:5} {cell.transport:>4} {cell.size:10}", *times, ratios)
 
 
 def print_summary(cells: list[Cell]) -> None:
-    ratios = [cell.ratio for cell in cells]
-    print(
-        f"Against the faster MPI: geometric mean {geometric_mean(ratios):.2f}, worst {min(ratios):.2f},",
-        f"slower in {sum(ratio < 1 for ratio in ratios)} of {len(ratios)} cells\n",
-        flush=True,
-    )
+    columns = {"untuned": [cell.untuned_ratio for cell in cells], "tuned or not": [cell.ratio for cell in cells]}
+    for name, ratios in columns.items():
+        print(
+            f"Against the faster MPI, {name}: geometric mean {geometric_mean(ratios):.2f}, worst {min(ratios):.2f},",
+            f"slower in {sum(ratio < 1 for ratio in ratios)} of {len(ratios)} cells",
+        )
+    print(flush=True)
 
 
 def main() -> None:
