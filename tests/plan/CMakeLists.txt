@@ -1,0 +1,1 @@
+hetccl_test(plan hetccl_algorithms)
