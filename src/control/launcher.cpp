@@ -117,18 +117,18 @@ std::optional<Launcher> findLauncher() {
 
 Address parseRoot(std::string_view text) {
   std::string_view host = text;
-  std::optional<uint16_t> port = 0;
+  uint16_t port = 0;
   const size_t colon = text.rfind(':');
-  if (colon != std::string_view::npos && (colon == text.find(':') || text[colon - 1] == ']')) {
+  const bool hasPort = colon != std::string_view::npos && (colon == text.find(':') || text[colon - 1] == ']');
+  if (hasPort) {
     host = trim(text.substr(0, colon));
-    port = parseNumber<uint16_t>(text.substr(colon + 1));
-    if (port == 0) port.reset();
+    port = parseNumber<uint16_t>(text.substr(colon + 1)).value_or(0);
   }
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  if (!port || host.empty() || host.find_first_of("/[] ") != std::string_view::npos) {
+  if ((hasPort && port == 0) || host.empty() || host.find_first_of("/[] ") != std::string_view::npos) {
     throw Error(hetcclInvalidArgument, "HETCCL_ROOT: '{}' is not HOST, HOST:PORT or [IPV6]:PORT", text);
   }
-  return {lowerCase(host), *port};
+  return {lowerCase(host), port};
 }
 
 bool namesLoopback(const std::string& host) {

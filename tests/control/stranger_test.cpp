@@ -6,6 +6,7 @@
 #include "control/handshake.hpp"
 #include "control/ranks.hpp"
 #include "control/secret.hpp"
+#include "control/switchboard.hpp"
 #include "control/ticket.hpp"
 
 namespace hetccl::test {
@@ -56,6 +57,45 @@ TEST(Strangers, AreDroppedWhileTheJobGoesOn) {
   inThreads(2, [&](Rank rank) { Member(*team[rank], {1, 0}).expectGatherWorks(); });
   EXPECT_TRUE(std::all_of(clients.begin(), clients.end(), wasDropped));
   inThreads(2, [&](Rank rank) { team[rank]->expectGatherWorks(); });
+}
+
+/// Knows the secret, and sends the meeting point these bytes.
+class Babbler final : public control::Party {
+public:
+  explicit Babbler(std::string bytes) : bytes_(std::move(bytes)) {}
+
+  void visit(const control::Ticket& ticket) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    control::Switchboard board(30s);
+    board.dial({ticket.addresses.front()}, ticket.secret, {.from = 1}, *this);
+    while (!board.idle()) board.serve(lock, control::never);
+  }
+
+private:
+  void opened(control::Connection& connection) override {
+    send(connection.socket().get(), bytes_.data(), bytes_.size(), MSG_NOSIGNAL);
+    shutdown(connection.socket().get(), SHUT_WR);
+  }
+  void received(control::Connection&, control::Message, std::string_view) override {}
+  void lost(control::Connection&, const control::Loss&) override {}
+
+  std::string bytes_;
+};
+
+TEST(Frames, DamagedOnesFromARankEndInAnError) {
+  const control::Application application{{1, {"127.0.0.1", 0}, true, "here"}, 3, {"127.0.0.1"}, "machine", 1, 60};
+  const std::string join = wire::encode(control::Message::join, wire::encode(application));
+  Settings hasty = onLoopback();
+  hasty.timeout = 1ms;
+  std::mt19937 random(1);
+  for (size_t position = 0; position < join.size(); ++position) {
+    const hetcclUniqueId id = makeUniqueId(hasty);
+    std::string bytes = join + wire::encode(static_cast<uint8_t>(random() % 12), noise(random, random() % 20));
+    bytes[position] = static_cast<char>(random());
+    Babbler(bytes).visit(control::Ticket::from(id));
+    EXPECT_FALSE(errorOf([&] { Member(id, 0, 3, hasty); }).starts_with("(nothing")) << position;
+  }
 }
 
 TEST(Handshake, BothEndsProveTheKeyWithoutSendingIt) {
