@@ -22,8 +22,9 @@ Error mismatch(const Topology& topology, Rank self, Signature ours, Rank peer, S
   };
   if (theirs.sequence() != ours.sequence()) return differ("is at", theirs.name(), ours.name());
   if (theirs.collective() != ours.collective()) return differ("called", collectiveName(theirs), collectiveName(ours));
-  if (theirs.type() != ours.type()) return differ("passed type", typeName(theirs.type()), typeName(ours.type()));
-  if (theirs.op() != ours.op()) return differ("passed op", opName(theirs.op()), opName(ours.op()));
+  if (theirs.typeByte() != ours.typeByte())
+    return differ("passed type", typeName(theirs.typeByte()), typeName(ours.typeByte()));
+  if (theirs.opByte() != ours.opByte()) return differ("passed op", opName(theirs.opByte()), opName(ours.opByte()));
   if (theirs.root() != ours.root()) return differ("passed root", theirs.root(), ours.root());
   const bool uneven = ours.collective() == Collective::reduceScatterV || ours.collective() == Collective::allGatherV;
   return differ(uneven ? "passed counts with the digest" : "passed count", theirs.count(), ours.count());

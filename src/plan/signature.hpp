@@ -43,9 +43,12 @@ public:
   Signature withCount(size_t count) const { return {count << 16 | (size_ & 0xffff), call_}; }
 
   Collective collective() const { return static_cast<Collective>(call_ & 0xff); }
-  hetcclDataType_t type() const { return static_cast<hetcclDataType_t>(call_ >> 8 & 0xff); }
-  hetcclRedOp_t op() const { return static_cast<hetcclRedOp_t>(call_ >> 16 & 0xff); }
+  hetcclDataType_t type() const { return static_cast<hetcclDataType_t>(typeByte()); }
+  hetcclRedOp_t op() const { return static_cast<hetcclRedOp_t>(opByte()); }
   uint32_t sequence() const { return static_cast<uint32_t>(call_ >> 32); }
+  /// A peer's may be no enumerator at all.
+  uint8_t typeByte() const { return call_ >> 8 & 0xff; }
+  uint8_t opByte() const { return call_ >> 16 & 0xff; }
   size_t count() const { return size_ >> 16; }
   Rank root() const { return static_cast<Rank>(size_ & 0xffff); }
 

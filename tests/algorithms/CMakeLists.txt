@@ -1,0 +1,1 @@
+hetccl_test(algorithms hetccl_algorithms)
