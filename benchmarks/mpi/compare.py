@@ -13,10 +13,12 @@ import shutil
 import subprocess
 import sys
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from statistics import geometric_mean, median
 
 ROOT = Path(__file__).resolve().parents[2]
+CORES = len(os.sched_getaffinity(0))
 COLLECTIVES = ["allreduce", "reduce", "reducescatter", "broadcast", "allgather", "gather", "scatter", "alltoall"]
 OTHERS = ["reducescatterv", "allgatherv", "alltoallv", "barrier", "sendrecv", "send"]
 ODD_SIZES = [104, 3_000, 100_008, 3_000_024]
@@ -45,11 +47,13 @@ class Mpi:
     launcher: Path
     program: Path
 
+    @cached_property
+    def is_mpich(self) -> bool:
+        return b"HYDRA" in subprocess.run([self.launcher, "--version"], capture_output=True, check=True).stdout
+
     def command(self, ranks: int, tcp: bool) -> list[str]:
         """The launcher, with ranks bound to cores."""
-        crowded = ranks > len(os.sched_getaffinity(0))
-        version = subprocess.run([self.launcher, "--version"], capture_output=True, text=True, check=True).stdout
-        if "HYDRA" in version:
+        if self.is_mpich:
             options = ["-bind-to", "core"]
             if tcp:
                 settings = {"MPIR_CVAR_NOLOCAL": "1", "UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo"}
@@ -57,7 +61,13 @@ class Mpi:
                 options += [word for setting in settings.items() for word in ("-genv", *setting)]
         else:
             options = ["--allow-run-as-root", "--oversubscribe", "--use-hwthread-cpus", "--map-by", "core"]
-            options += ["--bind-to", "hwthread:overload-allowed", "--mca", "mpi_yield_when_idle", str(int(crowded))]
+            options += [
+                "--bind-to",
+                "hwthread:overload-allowed",
+                "--mca",
+                "mpi_yield_when_idle",
+                str(int(ranks > CORES)),
+            ]
             options += ["--mca", "pml", "ob1", "--mca", "btl", "self,tcp" if tcp else "self,vader"]
             options += ["--mca", "btl_tcp_if_include", "lo"]
         return [str(self.launcher), *options, "-n", str(ranks), str(self.program)]
@@ -137,8 +147,12 @@ def sizes_of(arguments: argparse.Namespace, collective: str, ranks: int) -> list
 def measure(arguments: argparse.Namespace, mpis: list[Mpi], collective: str, ranks: int, transport: str) -> list[Cell]:
     sizes = sizes_of(arguments, collective, ranks)
     task = [collective, arguments.datatype, str(arguments.seconds), *map(str, sizes)]
+    # MPICH spins where it should yield, so on shared cores each call takes whole time slices, and its exit can hang.
+    mpis = [mpi for mpi in mpis if ranks <= CORES or not mpi.is_mpich]
+    if not mpis or not sizes:
+        return []
     runs = {}
-    for mpi in mpis if sizes else []:
+    for mpi in mpis:
         command = mpi.command(ranks, transport == "tcp") + task
         for name, tuning in {mpi.name: {}, f"{mpi.name} tuned": TUNING}.items():
             environment = tuning | os.environ | {"HETCCL_TRANSPORT": transport}
@@ -161,10 +175,13 @@ def measure(arguments: argparse.Namespace, mpis: list[Mpi], collective: str, ran
 
 
 def print_cells(cells: list[Cell]) -> None:
-    names = ["hetccl (us)", *cells[0].mpis, "memcpy"]
+    mpis = dict.fromkeys(name for cell in cells for name in cell.mpis)
+    names = ["hetccl (us)", *mpis, "memcpy"]
     print(f"{'collective':>14} ranks  via {'bytes':>10}", *(f"{name:>13}" for name in names), "untuned  ratio")
     for cell in cells:
-        times = (f"{time:13.3f}" for time in (cell.hetccl, *cell.mpis.values(), cell.memcpy))
+        times = (
+            f"{time:13.3f}" if time else f"{'-':>13}" for time in (cell.hetccl, *map(cell.mpis.get, mpis), cell.memcpy)
+        )
         ratios = f"{cell.untuned_ratio:7.2f} {cell.ratio:6.2f}"
         print(f"{cell.collective:>14} {cell.ranks:5} {cell.transport:>4} {cell.size:10}", *times, ratios)
 
