@@ -71,17 +71,19 @@ TEST(Failures, AReceiveOfAnotherSizeThanItsSendFails) {
 }
 
 TEST(Failures, ACallThatAPeerNeverMakesTimesOut) {
-  for (const char* layout : {"host host", "host@a host@b", "opencl host"}) {
+  const std::array layouts = {"host host", "host@a host@b", "opencl host"};
+  ASSERT_EQ(whyUnavailable("opencl"), "");  // Builds its kernels, which may take longer than the timeout.
+  inParallel(layouts.size(), [&](int index) {
     std::latch timedOut(1);
-    Job job(layout, quietly);
-    job.settingsOf(0)["HETCCL_TIMEOUT"] = "2";  // Creation must fit in it too.
+    Job job(layouts[index], quietly);
+    job.settingsOf(0)["HETCCL_TIMEOUT"] = "3";  // Creation must fit in it too.
     job.onThreads([&](Communicator& comm) {
       if (comm.rank() == 1) timedOut.wait();
       const std::string message = failureAfter(comm, [] {});
       EXPECT_THAT(message, AllOf(HasSubstr("allreduce"), HasSubstr("rank 1"), HasSubstr("HETCCL_TIMEOUT")));
       if (comm.rank() == 0) timedOut.count_down();
     });
-  }
+  });
 }
 
 TEST(Failures, CreationTimesOutWithoutItsPeer) {

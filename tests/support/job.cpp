@@ -36,7 +36,7 @@ Job::Job(const std::string& layout, const Settings& settings) : description_(lay
     Settings& rank = ranks_.emplace_back(settings);
     if (const auto host = cutAt(word, '@'); !host.empty()) rank["HETCCL_HOSTID"] = host;
     if (const auto cluster = cutAt(word, '/'); !cluster.empty()) rank["HETCCL_CLUSTER"] = cluster;
-    rank.insert({{"HETCCL_DEVICE", word}, {"HETCCL_BUFFER_SIZE", "256K"}, {"HETCCL_TIMEOUT", "60"}});
+    rank.insert({{"HETCCL_DEVICE", word}, {"HETCCL_BUFFER_SIZE", "256K"}, {"HETCCL_TIMEOUT", "20"}});
   }
 }
 
