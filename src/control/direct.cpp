@@ -27,7 +27,7 @@ void DirectLines::connect(Rank peer, uint32_t tag, const std::string& fromIp, co
   Connection::Destination to{contact.address};
   if (!contact.confined && !toIp.empty()) to.address.host = toIp;
   if (toIp.empty() || to.address.host == toIp) to.fromIp = fromIp;
-  station_.board.dial(std::move(to), station_.key, {Purpose::transport, station_.rank, peer, tag}, *this);
+  station_.board.dial(to, station_.key, {Purpose::transport, station_.rank, peer, tag}, *this);
 }
 
 Descriptor DirectLines::take(Purpose purpose, Rank peer, uint32_t tag) {

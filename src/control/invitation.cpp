@@ -45,8 +45,8 @@ std::vector<uint16_t> candidatePorts(const std::string& job, PortRange range) {
   if (range.first == 0) range = {20000, 28999};
   const int span = range.last - range.first + 1;
   const auto seed = wire::decode<uint32_t>(sign("port", job)) % span;
-  std::vector<uint16_t> ports;
-  for (int i = 0; i < std::min(candidates, span); ++i) ports.push_back(range.first + (seed + i) % span);
+  std::vector<uint16_t> ports(std::min(candidates, span));
+  for (size_t i = 0; i < ports.size(); ++i) ports[i] = range.first + (seed + i) % span;
   return ports;
 }
 

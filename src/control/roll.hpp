@@ -12,8 +12,8 @@ namespace hetccl::control {
 /// The ranks that have come to a meeting point.
 class Roll {
 public:
-  /// Throws an error that says why, if the rank does not fit with the others.
-  const Application& add(const Connection& connection, std::string_view application);
+  /// Takes an encoded Application. Throws an error that says why, if the rank does not fit with the others.
+  const Application& add(const Connection& connection, std::string_view bytes);
 
   /// The largest that any rank has claimed. 0 before the first.
   int size() const { return size_; }

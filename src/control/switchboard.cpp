@@ -54,10 +54,10 @@ void Switchboard::stopListening() {
   while (dropOldestStranger(0s)) continue;
 }
 
-Connection& Switchboard::dial(Connection::Destination to, std::string key, const Greeting& greeting, Party& party) {
+Connection& Switchboard::dial(const Connection::Destination& to, std::string key, const Greeting& greeting,
+                              Party& party) {
   const uint64_t id = ++lastId_;
-  return connections_.try_emplace(id, *this, id, std::move(to), Handshake(std::move(key), greeting), party)
-      .first->second;
+  return connections_.try_emplace(id, *this, id, to, Handshake(std::move(key), greeting), party).first->second;
 }
 
 void Switchboard::serve(std::unique_lock<std::mutex>& lock, Clock::time_point limit) {

@@ -31,7 +31,7 @@ public:
   /// Also drops the clients that have not yet proved themselves.
   void stopListening();
   /// Even a failure that is known at once is reported by `serve`.
-  Connection& dial(Connection::Destination to, std::string key, const Greeting& greeting, Party& party);
+  Connection& dial(const Connection::Destination& to, std::string key, const Greeting& greeting, Party& party);
   bool idle() const { return listeners_.empty() && connections_.empty(); }
 
   /// Sleeps with `lock` released until something happens, or at most until `limit`, and then deals with it.

@@ -35,6 +35,8 @@ public:
 
   const Field& required() const {
     if (!present()) throw error("is missing");
+    if (value_->is_string() && text().empty()) throw error("is empty");
+
     return *this;
   }
 
@@ -72,7 +74,8 @@ public:
     if (!present()) return absent;
     const double value = value_->is_number() ? value_->get<double>() : -1;
     if (value >= 0 && value <= most && static_cast<Number>(value) == value) return static_cast<Number>(value);
-    throw error(fmt::format("must be a {}number from 0 to {}", std::is_integral_v<Number> ? "whole " : "", most));
+    throw error(fmt::format("must be a {}number from 0 to {}{}", std::is_integral_v<Number> ? "whole " : "", most,
+                            value_->is_string() ? ", with no quotes" : ""));
   }
 
 private:

@@ -27,8 +27,8 @@ TEST(Meeting, ThreadsOfAnyNumberGatherEveryRanksBytes) {
 }
 
 TEST(Meeting, MakerOfTheIdMayForkTheRanksAndBeNoneOfThem) {
-#ifdef __SANITIZE_THREAD__
-  GTEST_SKIP() << "ThreadSanitizer allows no threads after a process with threads has forked";
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+  GTEST_SKIP() << "the sanitizers' own locks do not survive a fork beside a busy thread";
 #endif
   const hetcclUniqueId id = makeUniqueId(onLoopback());
   inProcesses(6, [&](Rank rank) { Member(id, rank, 6).expectGatherWorks(); });

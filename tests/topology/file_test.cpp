@@ -66,6 +66,7 @@ TEST(TopologyFile, ErrorsNameTheField) {
            {withHost("{}, {}"), "hosts[1] has no rank"},
            {withHost("{}", R"({"host": 1})"), "ranks[0].host must be a whole number from 0 to 0"},
            {withHost("{}", R"({"host": 0, "nics": [0]})"), "ranks[0].nics[0]"},
+           {withHost(R"({"nics": [{"name": " "}]})"), "hosts[0].nics[0].name is empty"},
            {withHost(R"({"cores": 1.5})"), "hosts[0].cores"},
            {withHost(R"({"nics": [{"name": "a", "speed": 1}]})"), "hosts[0].nics[0] has a field 'speed'"},
            {withHost(R"({"nics": [{"name": "a", "gbps": "fast"}]})"), "hosts[0].nics[0].gbps"},
