@@ -15,9 +15,19 @@ add_library(hetccl_doctor STATIC ${sources})
 target_include_directories(hetccl_doctor PUBLIC .)
 target_link_libraries(hetccl_doctor PRIVATE hetccl hetccl_device hetccl_topology nlohmann_json::nlohmann_json)
 
+add_subdirectory(page)
+
+file(GLOB sources CONFIGURE_DEPENDS planning/*.cpp)
+add_library(hetccl_planning STATIC ${sources})
+target_link_libraries(hetccl_planning PUBLIC hetccl_bench hetccl_runtime hetccl_page)
+
+file(GLOB sources CONFIGURE_DEPENDS sweep/*.cpp)
+add_library(hetccl_sweep STATIC ${sources})
+target_link_libraries(hetccl_sweep PUBLIC hetccl_planning)
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(hetccl_command ${sources})
-target_link_libraries(hetccl_command PRIVATE hetccl_bench hetccl_doctor hetccl_runtime CLI11::CLI11
+target_link_libraries(hetccl_command PRIVATE hetccl_sweep hetccl_doctor hetccl_runtime CLI11::CLI11
                                              nlohmann_json::nlohmann_json)
 # CLI11 takes far longer to compile than our use of it, so compile it once.
 set_target_properties(hetccl_command PROPERTIES OUTPUT_NAME hetccl UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

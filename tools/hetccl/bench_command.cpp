@@ -9,6 +9,7 @@
 #include "commands.hpp"
 #include "control/invitation.hpp"
 #include "run.hpp"
+#include "sweep/sweep.hpp"
 
 namespace hetccl {
 namespace {
@@ -26,6 +27,7 @@ struct BenchArguments {
   int ranks = 0;
   std::string devices;
   bench::Options options;
+  sweep::Arguments sweep;
 };
 
 bench::Options interpret(const BenchArguments& typed) {
@@ -92,11 +94,15 @@ void addBenchCommand(CLI::App& app) {
   command->add_option("--ranks", typed->ranks, "Start this many ranks here (default outside a launcher: 2)")
       ->check(CLI::Range(1, maxRanks));
   command->add_option("--devices", typed->devices, "Start ranks on these devices, such as host,cuda:0");
+  addSweepOptions(*command, typed->sweep);
 
   command->callback([command, typed] {
     const bench::Options understood = interpret(*typed);  // Before any rank starts, so that a mistake is told once.
+    std::optional<sweep::Options> sweep;
+    if (typed->sweep.wanted) sweep.emplace(typed->sweep, understood, !(typed->minBytes + typed->maxBytes).empty());
+    const auto runHere = [&] { return sweep ? sweep::runAsRank(*sweep) : bench::runAsRank(understood); };
     const bool joins = underLauncher() && typed->ranks == 0 && typed->devices.empty();
-    const int status = joins ? !bench::runAsRank(understood) : launchBench(*command, *typed);
+    const int status = joins ? !runHere() : launchBench(*command, *typed);
     if (status != 0) throw CLI::RuntimeError(status);
   });
 }

@@ -8,6 +8,12 @@ class App;
 namespace hetccl {
 
 void addBenchCommand(CLI::App& app);
+void addPlanCommand(CLI::App& app);
 void addDoctorCommand(CLI::App& app);
+
+namespace sweep {
+struct Arguments;
+}
+void addSweepOptions(CLI::App& bench, sweep::Arguments& typed);
 
 }  // namespace hetccl

@@ -13,6 +13,7 @@ int main(int argc, char** argv) try {
   app.require_subcommand(1);
   hetccl::addRunCommand(app);
   hetccl::addBenchCommand(app);
+  hetccl::addPlanCommand(app);
   hetccl::addDoctorCommand(app);
   try {
     app.parse(argc, argv);
