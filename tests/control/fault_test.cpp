@@ -39,7 +39,7 @@ TEST(Fault, ForkedChildThatExitsDoesNotSpeakForTheRank) {
   inProcesses(2, [](Rank) {
     auto member = std::make_unique<Member>();
     for (const bool destroys : {false, true}) {
-            std::this_thread::sleep_for(300ms);  // A sanitizer's own locks survive a fork only if the other threads are idle.
+      std::this_thread::sleep_for(300ms);  // A sanitizer's own locks survive a fork only if the other threads are idle.
       const pid_t child = fork();
 
       if (child == 0 && destroys) member.reset();

@@ -7,7 +7,7 @@
 int main(int, char** argv) try {
   using namespace hetccl;
   const Settings settings = Settings::fromEnvironment();
-    setLogLevel(settings.logLevel);
+  setLogLevel(settings.logLevel);
   for (int round = 0; round < 2; ++round) {
     const Launch launch = launchFromEnvironment(settings);
     Failure failure;
