@@ -7,17 +7,20 @@
 
 hetcclResult_t hetcclAllReduce(const void* sendbuff, void* recvbuff, size_t count, hetcclDataType_t datatype,
                                hetcclRedOp_t op, hetcclComm_t comm, hetcclStream_t stream) {
-  static float first[256];
+  static struct Result {
+    unsigned char bytes[1024];
+  } first;
   static int calls;
   __typeof__(hetcclAllReduce)* real = dlsym(RTLD_NEXT, "hetcclAllReduce");
   const hetcclResult_t result = real(sendbuff, recvbuff, count, datatype, op, comm, stream);
   int rank = 0;
   hetcclCommUserRank(comm, &rank);
-  if (rank != 1 || datatype != hetcclFloat32 || count != sizeof first / sizeof *first) return result;
+  if (rank != 1 || datatype != hetcclFloat32 || count * sizeof(float) != sizeof first) return result;
 
   const char* fault = getenv("FAULT");
-  if (calls++ == 0) memcpy(first, recvbuff, sizeof first);
-  if (strcmp(fault, "stale") == 0) memcpy(recvbuff, first, sizeof first);
-  if (strcmp(fault, "one bit") == 0) ((unsigned char*)recvbuff)[sizeof first - sizeof *first] ^= 1;
+  struct Result* output = recvbuff;
+  if (calls++ == 0) first = *output;
+  if (strcmp(fault, "stale") == 0) *output = first;
+  if (strcmp(fault, "one bit") == 0) output->bytes[sizeof first - sizeof(float)] ^= 1;
   return result;
 }
