@@ -1,0 +1,35 @@
+#pragma once
+
+#include <hetccl/plugin.h>
+
+#include <span>
+
+#include "kernels.hpp"
+#include "list_pool.hpp"
+#include "vendor.hpp"
+
+namespace hetccl::gpu {
+
+inline std::span<const hetcclCommand> commandsOf(const hetcclLane& lane) { return {lane.commands, lane.commandCount}; }
+
+/// A copy or reduce command's work as the kernels take it. Any other command has none.
+Work toWork(const hetcclCommand& command);
+
+/// Enqueues our two kernels. The device must be current in every call.
+class KernelLauncher {
+public:
+  /// Runs each kernel once: loading one later would wait for the device, and so for any pending operation.
+  explicit KernelLauncher(int multiprocessors);
+
+  /// The command's work, without its flags.
+  void work(const hetcclCommand& command, Stream stream) const;
+  /// Whole lanes, none of them empty or with a native command.
+  void poll(std::span<const hetcclLane> lanes, Stream stream);
+
+private:
+  unsigned workBlocks_;
+  unsigned pollingBlocks_;  ///< Few enough to be resident together, beside other kernels.
+  ListPool pool_;
+};
+
+}  // namespace hetccl::gpu

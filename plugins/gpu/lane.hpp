@@ -1,0 +1,17 @@
+#pragma once
+
+#include <hetccl/plugin.h>
+
+#include "kernel_launcher.hpp"
+
+namespace hetccl::gpu {
+
+/// How a stream waits for a flag.
+enum class Gates { flags, callback, kernel };
+
+bool hasNativeCommand(const hetcclLane& lane);
+
+/// Enqueues the lane's commands on the stream, in order.
+void enqueueLane(const hetcclLane& lane, Gates gates, KernelLauncher& kernels, Stream stream);
+
+}  // namespace hetccl::gpu
