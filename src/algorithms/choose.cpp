@@ -20,7 +20,7 @@ Algorithm alone(const Job& job, const Call& call) {
 }
 
 /// Up to this size, one more hop costs more than it saves.
-size_t latencyLimit(const Job& job) { return std::max(job.chunkOverhead() / 2, 4 * KiB); }
+size_t latencyLimit(const Job& job) { return std::max(job.chunkOverhead() / 4, 4 * KiB); }
 
 Algorithm chooseAllReduce(const Job& job, const Call& call) {
   // One shot sends more than it must across a border, unless there are only two ranks.

@@ -40,6 +40,17 @@ std::vector<double> clusterShares(const Job& job) {
   return shares;
 }
 
+/// Where only some hosts have border ranks, a cluster's hosts form a chain. Its last link carries half as much as the
+/// others, which counts in a short one, so an interval is cut into pieces whose chains end at different hosts.
+size_t twistsFor(const Job& job, size_t bytes) {
+  constexpr size_t mostHosts = 8;
+  size_t twists = 1;
+  for (const Job::Site& site : job.sites()) {
+    if (!site.evenBorders && site.nodes.size() <= mostHosts) twists = std::max(twists, site.nodes.size() - 1);
+  }
+  return bytes / twists >= std::max(smallestInterval, 4 * job.chunkOverhead()) ? twists : 1;
+}
+
 std::vector<Interval> spreadInsideCluster(const Job& job, size_t bytes) {
   constexpr size_t mostRoots = 64;  // Balanced enough, and planning stays linear in the ranks.
   const size_t ranks = job.size();
@@ -103,7 +114,12 @@ std::vector<Interval> spreadIntervals(const Job& job, const Call& call) {
   for (size_t cluster = 0, start = 0; cluster < shares.size(); ++cluster) {
     const size_t end = cluster + 1 == shares.size() ? call.bytes() : cutNear(covered += shares[cluster], call.bytes());
     for (const Interval& interval : cutAtBorders(job, {{{start, end - start}}})) {
-      intervals.push_back({interval.extent, job.border(static_cast<int>(cluster), interval.where), interval.where});
+      const Rank root = job.border(static_cast<int>(cluster), interval.where);
+const Extent& whole = interval.extent;
+const size_t piece = roundUp(divideUp(whole.bytes, twistsFor(job, whole.bytes)), cacheLine);
+for (size_t done = 0; done < whole.bytes; done += piece) {
+  intervals.push_back({{whole.offset + done, std::min(piece, whole.bytes - done)}, root, interval.where, static_cast<int>(done / piece)});
+}
     }
     start = end;
   }

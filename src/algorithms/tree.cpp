@@ -13,7 +13,7 @@ Shape Tree::shape(TreeStyle::Aim aim, size_t members) {
 
 Tree::Tree(const Job& job, const TreeStyle& style, const Interval& interval)
     : job_(job),
-      style_(style),
+      style_(style), twist_(interval.twist),
       clusters_{shape(style.aim, job.sites().size()), job.clusterOf(interval.root)},
       branches_(job.sites().size()) {
   for (int position = 0; position < clusters_.shape.size(); ++position) {
@@ -42,7 +42,7 @@ TreeStyle::Aim Tree::aimInside(int cluster) const {
 }
 
 Turned Tree::nodesOf(int cluster) const {
-  return {shape(aimInside(cluster), job_.sites()[cluster].nodes.size()), job_.seat(branches_[cluster].top).node};
+  return {shape(aimInside(cluster), job_.sites()[cluster].nodes.size()), job_.seat(branches_[cluster].top).node, twist_};
 }
 
 Rank Tree::head(int cluster, int node) const {

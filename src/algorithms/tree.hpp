@@ -65,7 +65,8 @@ private:
 
   const Job& job_;
   const TreeStyle& style_;
-  Turned clusters_;
+  int twist_;
+ Turned clusters_;
   std::vector<Branch> branches_;
 };
 

@@ -23,7 +23,7 @@ const char* lastError();
 
 /// Runs the body of a function of the C interface.
 template <class Body>
-hetcclResult_t guarded(const char* function, Body body) noexcept {
+[[gnu::always_inline]] inline hetcclResult_t guarded(const char* function, Body body) noexcept {
   try {
     body();
     return hetcclSuccess;

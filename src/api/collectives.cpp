@@ -18,9 +18,7 @@ struct Arguments {
   hetcclStream_t stream;
 };
 
-size_t checkedCount(size_t count, const char* name = "count") {
-  if (count > maxCount) [[unlikely]]
-    throw Error(hetcclInvalidArgument, "{} is {}, but a buffer holds at most {} elements", name, count, maxCount);
+size_t checkedCount(size_t count, const char* name = "count", size_t most = maxCount) { if (count > most) [[unlikely]] throw Error(hetcclInvalidArgument, "{} is {}, but may be at most {} elements", name, count, most);
   return count;
 }
 
@@ -87,18 +85,18 @@ void checkBlocks(const Request& request) {
     throw Error(hetcclInvalidArgument, "sendbuff and recvbuff overlap, and not in a way that makes this call in place");
   }
 
-  Group& group = Group::ofThisThread();
   const bool toSelf = request.kind != Request::Kind::collective && request.peer == communicator.rank();
-  const bool plain = !group.open() && !toSelf && collective != Collective::alltoAllV;
+  const bool plain = !Group::openOnThisThread() && !toSelf && collective != Collective::alltoAllV;
   plain&& communicator.blocks(request) && communicator.proxyIdle() ? communicator.run(request)
-                                                                   : group.add(std::move(request));
+                                                                   : Group::ofThisThread().add(std::move(request));
 }
 
 [[gnu::always_inline]] inline hetcclResult_t even(const char* function, Collective collective, const Arguments& given) {
-  return guarded(function, [&] {
-    Request request = requestFor(collective, given);
-    issue(request);
-  });
+  return guarded(
+      function, [&]() __attribute__((always_inline)) {
+        Request request = requestFor(collective, given);
+        issue(request);
+      });
 }
 
 hetcclResult_t uneven(const char* function, Collective collective, const size_t* counts, const Arguments& given) {
@@ -127,10 +125,11 @@ hetcclResult_t transfer(const char* function, Request::Kind kind, int peer, cons
 }
 
 std::vector<Extent> blocksOf(const size_t* counts, const size_t* offsets, int size, hetcclDataType_t type) {
-  std::vector<Extent> blocks(size);
+  constexpr size_t farthest = size_t{1} << 58;  // The blocks may be separate allocations.
+ std::vector<Extent> blocks(size);
   for (int rank = 0; rank < size; ++rank) {
     if (counts[rank] == 0) continue;
-    blocks[rank] = {checkedCount(offsets[rank], "an offset") * sizeOf(type),
+    blocks[rank] = {checkedCount(offsets[rank], "an offset", farthest) * sizeOf(type),
                     checkedCount(counts[rank], "a count") * sizeOf(type)};
   }
   return blocks;

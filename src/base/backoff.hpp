@@ -17,7 +17,7 @@ public:
   /// No spins is right where threads outnumber cores.
   explicit Backoff(int spins = defaultSpins) : spins_(spins) {}
 
-  /// Call it after each poll that found nothing. Past the first millisecond it calls `sleep(duration)`.
+  /// Call it after each poll that found nothing. Once it is time to sleep, it calls `sleep(duration)`.
   template <class Sleep>
   void pause(Sleep&& sleep) {
     using namespace std::chrono_literals;
@@ -31,8 +31,11 @@ public:
       since_ = now;
     }
     const auto waited = now - since_;
-    if (waited < 1ms) return std::this_thread::yield();
-    sleep(std::min<Clock::duration>(waited / 16, 5ms));
+    // A yield to a thread that computes loses a whole time slice, whereas a sleeper gets its core back at once.
+    static thread_local Clock::time_point yieldsPayFrom;
+    if (waited >= 1ms || now < yieldsPayFrom) return sleep(std::clamp<Clock::duration>(waited / 16, 1us, 5ms));
+    std::this_thread::yield();
+    if (const auto back = Clock::now(); back - now > 1ms) yieldsPayFrom = back + 10ms;
   }
 
   void pause() {

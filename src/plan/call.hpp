@@ -54,7 +54,7 @@ struct Buffers {
   ptrdiff_t inPlaceShift = 0;
 };
 
-inline Buffers buffersOf(const Call& call, Rank rank, int size) {
+[[gnu::always_inline]] inline Buffers buffersOf(const Call& call, Rank rank, int size) {
   const auto whole = [&] { return call.share(size - 1).end(); };
   const auto shift = [&] { return static_cast<ptrdiff_t>(call.share(rank).offset); };
   const bool root = rank == call.root();

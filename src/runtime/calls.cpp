@@ -5,17 +5,9 @@
 #include "runtime/communicator.hpp"
 
 namespace hetccl {
-namespace {
 
-/// An output of this size would push everything else out of the last-level cache, and not stay there itself.
-constexpr size_t streamingBytes = 16 * MiB;
 
-}  // namespace
-
-Lane& Communicator::laneOf(const Request& request) {
-  std::unique_ptr<Lane>& lane = lanes_[request.lane()];
-  if (lane) [[likely]]
-    return *lane;
+Lane& Communicator::openLane(const Request& request) { std::unique_ptr<Lane>& lane = lanes_[request.lane()];
   if (request.kind == Request::Kind::collective) {
     lane = std::make_unique<Lane>(channels_, Traffic::collective, Pools{memory_.sendPool(), memory_.receivePool()});
   } else {
@@ -32,7 +24,7 @@ Binding Communicator::bind(const Request& request, const PlanCache::Entry& entry
           .signature = request.call.signature,
           .memory = {input, static_cast<std::byte*>(request.output), memory_.scratch(entry.plan->usesNative)},
           .inPlace = request.inPlace,
-          .streams = request.buffers.outputBytes >= streamingBytes,
+          .streams = entry.streams,
           .ranks = size(),
           .scalar = request.scalar,
           .reducer = entry.reducer};

@@ -80,7 +80,8 @@ private:
                const Settings& settings, const Ancestry& ancestry);
   static void dispose(std::unique_ptr<Communicator> communicator);
 
-  Lane& laneOf(const Request& request);
+  Lane& laneOf(const Request& request) { return lanes_[request.lane()] ? *lanes_[request.lane()] : openLane(request); }
+ Lane& openLane(const Request& request);
   Binding bind(const Request& request, const PlanCache::Entry& entry) const;
   void placeOnDevice(const Request& request, ProgramBuilder::Entry& entry);
   bool registered(const std::byte* data, size_t bytes) const;

@@ -87,7 +87,7 @@ void Exchange::listAwaited(const Cursor& cursor, std::vector<Rank>& peers) {
     const ShmChannel* shm = channel(operand);
     const bool posted = shm == nullptr && next++ < receives_.size();
     const bool landed = posted && receives_[next - 1].link->received(receives_[next - 1].ticket);
-    if (shm != nullptr ? shm->peek() == nullptr : !landed) peers.push_back(operand.peer);
+    if (shm != nullptr ? shm->peek(0) == nullptr : !landed) peers.push_back(operand.peer);
   }
   for (const Operand& operand : cursor.step().outputs) {
     ShmChannel* shm = operand.local() ? nullptr : channel(operand);

@@ -10,7 +10,8 @@ namespace hetccl {
 /// its slots, and once the work is done, `commit`. Commits may trail behind, in the same order.
 class Exchange {
 public:
-  Exchange(Channels& channels, Traffic traffic) : channels_(channels), traffic_(traffic) {}
+  Exchange(Channels& channels, Traffic traffic)
+      : channels_(channels), traffic_(traffic), shm_(channels.shm.channels(traffic)) {}
 
   void start(const Binding& binding, const Cursor& first, const Pools& pools) {
     binding_ = &binding;
@@ -28,7 +29,7 @@ public:
 
   /// Whether every input has arrived and every output has room. It looks at all inputs, so that a peer's mistake is
   /// found even while another peer is missing.
-  bool ready(const Cursor& cursor) {
+  [[gnu::always_inline]] bool ready(const Cursor& cursor) {
     const size_t bytes = cursor.bytes();
     const Step& step = cursor.step();
     bool all = true;
@@ -52,18 +53,18 @@ public:
     return all && (!networked || linksReady(cursor));
   }
 
-  std::byte* incoming(const Cursor& cursor, const Operand& operand) {
+  [[gnu::always_inline]] std::byte* incoming(const Cursor& cursor, const Operand& operand) {
     ShmChannel* shm = channel(operand);
     return shm != nullptr ? shm->take(cursor.bytes(), operand.slot) : receives_[taken_++].data;
   }
 
   /// Null if the link sends straight from the user's buffer.
-  std::byte* outgoing(const Cursor& cursor, const Operand& operand) {
+  [[gnu::always_inline]] std::byte* outgoing(const Cursor& cursor, const Operand& operand) {
     ShmChannel* shm = channel(operand);
     return shm != nullptr ? shm->reserve(cursor.bytes(), operand.slot) : reserveSend(cursor, operand);
   }
 
-  void commit(const Cursor& cursor) {
+  [[gnu::always_inline]] void commit(const Cursor& cursor) {
     const size_t bytes = cursor.bytes();
     const Step& step = cursor.step();
     for (const Operand& operand : step.inputs) {
@@ -102,11 +103,12 @@ private:
     uint64_t ticket;
   };
 
-  ShmChannel* channel(const Operand& operand) const { return channels_.shm.channel(operand.peer, traffic_); }
+  ShmChannel* channel(const Operand& operand) const { return shm_[operand.peer]; }
   bool overNetwork(const Operand& operand) const { return !operand.local() && channel(operand) == nullptr; }
 
-  bool arrived(const ShmChannel& shm, const Step& step, const Operand& operand, size_t bytes) const {
-    const ShmMessage* message = shm.peek();
+  [[gnu::always_inline]] bool arrived(const ShmChannel& shm, const Step& step, const Operand& operand,
+                                      size_t bytes) const {
+    const ShmMessage* message = shm.peek(bytes);
     if (message == nullptr) return false;
     if (message->signature != binding_->signatureOf(step) || !shm.holds(*message, bytes)) [[unlikely]] {
       reject(*message, step, operand.peer);
@@ -131,6 +133,7 @@ private:
 
   Channels& channels_;
   Traffic traffic_;
+  ShmChannel* const* shm_;
   const Binding* binding_ = nullptr;
 
   Pools pools_;

@@ -72,7 +72,9 @@ void Group::addCreation(std::function<void()> creation) {
 
 void Group::end() {
   if (!open()) throw Error(hetcclInvalidUsage, "there is no hetcclGroupStart for this end");
-  if (--depth_ == 0) flush();
+  if (--depth_ > 0) return;
+  --openGroups;
+  flush();
 }
 
 void Group::flush() {

@@ -13,8 +13,13 @@ class Group {
 public:
   static Group& ofThisThread();
 
+  /// Cheaper than finding this thread's group.
+  static bool openOnThisThread() { return openGroups.load(std::memory_order_relaxed) > 0 && ofThisThread().open(); }
+
   bool open() const { return depth_ > 0; }
-  void start() { ++depth_; }
+  void start() {
+    if (depth_++ == 0) ++openGroups;
+  }
   void end();
 
   /// Outside a group, these act at once.
@@ -30,6 +35,7 @@ private:
   void flush();
   void exchangeCounts();
 
+  static inline std::atomic<int> openGroups = 0;  ///< Over all threads. Each relies only on seeing its own.
   int depth_ = 0;
   std::vector<Request> requests_;
   std::vector<std::function<void()>> creations_;

@@ -30,24 +30,27 @@ bool HostExecutor::advance() {
   return true;
 }
 
-bool HostExecutor::advance(Sequence& sequence, const Loop* lastLoop) {
+[[gnu::always_inline]] inline bool HostExecutor::advance(Sequence& sequence, const Loop* lastLoop) {
   // After so many bytes, the network and the other lanes get their turn.
   const size_t turn = channels_.network != nullptr ? 16 * KiB : 1 * MiB;
   size_t bytes = 0;
+  
   bool moved = false;
-  for (Cursor& cursor = sequence.cursor; !cursor.done() && bytes < turn && sequence.exchange.ready(cursor);
-       cursor.next()) {
-    task_.resolve(cursor, *binding_, sequence.exchange);
+  Cursor& cursor = sequence.cursor;
+  const Binding& binding = *binding_;
+  for (; !cursor.done() && bytes < turn && sequence.exchange.ready(cursor); cursor.next()) {
+    task_.resolve(cursor, binding, sequence.exchange);
     if (task_.work.outputCount > 0) perform(cursor.step());
     sequence.exchange.commit(cursor);
     bytes += task_.bytes;
     moved = true;
   }
+  
   sequence.exchange.grant(lastLoop);
   return moved;
 }
 
-void HostExecutor::perform(const Step& step) {
+[[gnu::always_inline]] inline void HostExecutor::perform(const Step& step) {
   // The first output is the user's unless it dropped out. What the network is about to read had better stay cached.
   const bool streams = binding_->streams && step.outputs[0].place == Place::output &&
                        task_.work.outputCount == static_cast<int>(step.outputs.size());

@@ -8,6 +8,15 @@ namespace {
 /// In steps of about 200 bytes each.
 constexpr size_t mostWeight = 1 << 17;
 
+/// An output of this size would push everything else out of the last-level cache, and not stay there itself.
+constexpr size_t streamingBytes = 16 * MiB;
+
+size_t writtenBytes(const Request& request) {
+  size_t bytes = request.call.receives.empty() ? request.buffers.outputBytes : 0;
+  for (const Extent& block : request.call.receives) bytes += block.bytes;
+  return bytes;
+}
+
 size_t weightOf(const PlanCache::Entry& entry) {
   size_t weight = 4 + entry.call.matrix.size() / 16;
   for (const Loop& loop : entry.plan->loops) weight += loop.steps.size();
@@ -23,7 +32,7 @@ const PlanCache::Entry& PlanCache::lookUp(const Key& key, const Request& request
   if (found == entries_.end() || found->second.call != call) {
     const hetcclRedOp_t op = Binding{.signature = call.signature}.basicOp();
     Entry entry{call, std::make_shared<const Plan>(makePlan(request, slotBytes)),
-                call.reduces() ? hostReducer(call.signature.type(), op) : nullptr};
+                call.reduces() ? hostReducer(call.signature.type(), op) : nullptr, writtenBytes(request) >= streamingBytes};
     if (found != entries_.end()) weight_ -= weightOf(found->second);
     if (weight_ > mostWeight) {
       entries_.clear();

@@ -18,7 +18,7 @@ public:
     const size_t chunkBytes = hostReduces_ != 0 ? cacheLine + staging_.chunk : 0;
     host_ = Mapping(roundUp(slotBytes() + staging_.scratch + chunkBytes, 4 * KiB));
     pinned_ = device.pin(host_.bytes());
-    if (job.native(cluster) && job.sites().size() > 1) deviceScratch_ = device.allocate(staging_.scratch);
+    if (job.native(cluster)) deviceScratch_ = device.allocate(staging_.scratch);
   }
 
   std::span<std::byte> networkSlots() const { return host_.bytes().first(slotBytes()); }

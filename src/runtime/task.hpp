@@ -13,7 +13,7 @@ public:
   /// `slots.incoming` and `slots.outgoing` give the addresses of the operands that are peers. What the network moves
   /// straight into or out of the user's buffer, and a copy onto itself, drop out.
   template <class Slots>
-  void resolve(const Cursor& cursor, const Binding& binding, Slots& slots) {
+  [[gnu::always_inline]] void resolve(const Cursor& cursor, const Binding& binding, Slots& slots) {
     const Step& step = cursor.step();
     bytes = cursor.bytes();
     work.inputCount = work.outputCount = 0;

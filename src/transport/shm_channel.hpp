@@ -10,9 +10,9 @@
 
 namespace hetccl {
 
-/// All that a receiver needs of a message, with a tiny payload, in one cache line.
+/// All that a receiver needs of a message shares one cache line with the start of a small payload.
 struct alignas(2 * cacheLine) ShmMessage {
-  static constexpr size_t payloadBytes = 32;
+  static constexpr size_t payloadBytes = 480;
 
   std::atomic<uint32_t> number;  ///< From 1. Publishes the other fields and the slot.
   uint32_t credit;               ///< ShmHeader::consumed of the opposite direction, to save a look at it.
@@ -75,11 +75,15 @@ public:
     message.bytes = static_cast<uint32_t>(bytes);
     message.signature = signature;
     message.number.store(++published_, std::memory_order_release);
+    // The next message is likely to be like this one. If it fits one line, owning that early saves it a round trip.
+    if (bytes <= cacheLine - offsetof(ShmMessage, payload))
+      prefetchForWriting(&out_.header->messages[published_ % Staging::ringMessages]);
   }
 
-  /// The next message to take, if it has come.
-  const ShmMessage* peek() const {
+  /// The next message to take, if it has come. The lines of a small payload are polled too, so that they come with it.
+  const ShmMessage* peek(size_t bytes) const {
     const ShmMessage& message = in_.header->messages[taken_ % Staging::ringMessages];
+    if (inlined(bytes)) prefetch(&message, cacheLine, offsetof(ShmMessage, payload) + bytes);
     return message.number.load(std::memory_order_acquire) == taken_ + 1 ? &message : nullptr;
   }
 
@@ -92,7 +96,9 @@ public:
     noteConsumed(message.credit);
     takenOffset_ = message.offset;
     if (inlined(bytes)) return message.payload.data();
-    return (slot == Slot::reclaims ? out_.slots : in_.slots) + takenOffset_;
+    std::byte* data = (slot == Slot::reclaims ? out_.slots : in_.slots) + takenOffset_;
+    if (sharesCaches_) prefetch(data, 0, std::min(bytes, 4 * KiB));  // The processor's own prefetcher starts slowly.
+    return data;
   }
 
   void release(size_t bytes, Slot slot) {
@@ -106,6 +112,18 @@ private:
     uint32_t offset;
     bool lent;
   };
+
+  static void prefetch(const void* data, size_t from, size_t to) {
+    for (; from < to; from += cacheLine) __builtin_prefetch(static_cast<const char*>(data) + from);
+  }
+
+  static void prefetchForWriting(const ShmMessage* message) {
+#ifdef __x86_64__  // Every such processor has the instruction, but the baseline does not promise it.
+    asm volatile("prefetchw %0" : : "m"(*message));
+#else
+    __builtin_prefetch(message, 1);
+#endif
+  }
 
   bool inlined(size_t bytes) const { return sharesCaches_ && bytes <= ShmMessage::payloadBytes; }
   size_t slotBytes(size_t bytes, Slot slot) const { return inlined(bytes) || slot == Slot::replies ? 0 : bytes; }

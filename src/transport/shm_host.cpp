@@ -22,8 +22,8 @@ bool wantsDeviceSlots(const Job& job, int cluster) {
 
 }  // namespace
 
-ShmHost::ShmHost(Control& control, const Job& job, Device& device, bool hostSlots)
-    : job_(job), byRank_(2 * job.size()) {
+ShmHost::ShmHost(Control& control, const Job& job, Device& device, bool hostSlots) : job_(job) {
+  byRank_.fill(std::vector<ShmChannel*>(job.size()));
   for (Rank rank = 0; rank < job.size(); ++rank) {
     if (rank == control.rank()) self_ = neighbours_.size();
     if (rank == control.rank() || job.sharesMemory(rank, control.rank())) neighbours_.push_back(rank);
@@ -58,8 +58,8 @@ ShmHost::ShmHost(Control& control, const Job& job, Device& device, bool hostSlot
     const auto in = rings(other, self_, deviceSlots_.get());
     const std::array capacities{job.staging().ring, job.staging().pairRing};
     for (const int traffic : {0, 1}) {
-      byRank_[2 * peer + traffic] = &channels_.emplace_back(out[traffic], in[traffic], capacities[traffic],
-                                                            job.sharesCaches(peer, control.rank()), onDevice);
+      byRank_[traffic][peer] = &channels_.emplace_back(out[traffic], in[traffic], capacities[traffic],
+                                                       job.sharesCaches(peer, control.rank()), onDevice);
     }
   }
 }

@@ -20,7 +20,8 @@ public:
   ShmHost(Control& control, const Job& job, Device& device, bool hostSlots);
 
   /// Null for a rank that shares no memory with this one.
-  ShmChannel* channel(Rank peer, Traffic traffic) const { return byRank_[2 * peer + static_cast<int>(traffic)]; }
+  ShmChannel* channel(Rank peer, Traffic traffic) const { return channels(traffic)[peer]; }
+  ShmChannel* const* channels(Traffic traffic) const { return byRank_[static_cast<size_t>(traffic)].data(); }
   /// Numbers the peers that have channels, from 0. Each has a ring in and a ring out.
   size_t indexOf(const ShmChannel& channel) const { return (&channel - channels_.data()) / 2; }
   size_t ringCount() const { return channels_.size(); }
@@ -54,7 +55,7 @@ private:
   std::vector<Device::Memory> mapped_;  ///< Pinned rings, and the neighbours' device slots.
   std::vector<std::string> noIpc_;      ///< By neighbour: why its slots are in host memory.
   std::vector<ShmChannel> channels_;
-  std::vector<ShmChannel*> byRank_;
+  std::array<std::vector<ShmChannel*>, 2> byRank_;  ///< By Traffic.
 };
 
 }  // namespace hetccl
