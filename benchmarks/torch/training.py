@@ -16,6 +16,7 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 from setup_rank import join
+from torch.distributed.algorithms.ddp_comm_hooks.debugging_hooks import noop_hook
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.fsdp import fully_shard
 
@@ -33,6 +34,8 @@ def step_times(options: argparse.Namespace, group: dist.ProcessGroup, device: to
         model = torch.nn.parallel.DistributedDataParallel(
             model, process_group=group, gradient_as_bucket_view=True, init_sync=False
         )
+        if dist.get_backend(group) == "fake":  # Its Futures hold nothing that DDP could use.
+            model.register_comm_hook(None, noop_hook)
     else:
         mesh = DeviceMesh.from_group(group, device.type)
         for part in [*(layer for layer in model if isinstance(layer, llama.Block)), model]:

@@ -1,6 +1,8 @@
 """Every collective against plain PyTorch. Each rank can compute every rank's input, so it knows what to expect."""
 
+import ctypes
 import functools
+import mmap
 import random
 
 import pytest
@@ -38,7 +40,7 @@ class Case:
     def __init__(self, me, seed, dtype):
         shared, self.own = random.Random(seed), random.Random(f"{seed} {me.rank}")
         self.me, self.seed, self.dtype = me, seed, dtype
-        self.rows = shared.choice([0, 1, 5, 5, 700, 30_000])
+        self.rows = shared.choice([0, 1, 5, 5, 700, 30_000, 90_000])
         self.uneven = [shared.choice([0, 1, 2, self.rows]) for _ in range(me.size)]
         self.root = shared.randrange(me.size)
 
@@ -196,6 +198,42 @@ def test_an_output_may_overlap_its_input_in_any_way(layout):
         assert whole.equal(torch.cat([numbers(r).chunk(me.size)[me.rank] for r in range(me.size)]))
 
     run(body, layout)
+
+
+@pytest.mark.parametrize("count", [10, 200_000])
+def test_the_tensors_of_a_list_may_be_their_own_inputs(count):
+    def body(me):
+        def parts():
+            return [torch.full((count,), 10.0 * me.rank + index) for index in range(2)]
+
+        def firsts(tensors):
+            assert all((tensor == tensor[0]).all() for tensor in tensors)
+            return [tensor[0].item() for tensor in tensors]
+
+        for index in range(2):
+            dist.all_gather(mine := parts(), mine[index])
+            assert firsts(mine) == [index, 10 + index]
+            dist.reduce_scatter((mine := parts())[index], mine)
+            assert firsts(mine)[index] == 10 + 2 * me.rank
+            dist.gather((mine := parts())[index], mine if me.rank == 0 else None, 0)
+            assert firsts(mine) == ([index, 10 + index] if me.rank == 0 else [10, 11])
+            dist.scatter((mine := parts())[index], mine if me.rank == 0 else None, 0)
+            assert firsts(mine)[index] == me.rank
+        dist.all_to_all(mine := parts(), mine[::-1])
+        assert firsts(mine) == [1 - me.rank, 11 - me.rank]
+
+    run(body)
+
+
+def test_the_tensors_of_a_list_may_lie_far_apart():
+    def body(me):
+        size, mmap_threshold = 1 << 20, -3
+        ctypes.CDLL(None).mallopt(mmap_threshold, 16 * size)
+        parts = [torch.zeros(size, dtype=torch.uint8), torch.frombuffer(mmap.mmap(-1, size), dtype=torch.uint8)]
+        dist.gather(torch.full((size,), me.rank + 1, dtype=torch.uint8), parts if me.rank == 0 else None, 0)
+        return [part.unique().tolist() for part in parts]
+
+    assert run(body)[0] == [[1], [2]]
 
 
 def test_coalesced_collectives(layout):

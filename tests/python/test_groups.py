@@ -48,6 +48,15 @@ def test_a_store_can_serve_one_job_after_another():
     values(launch(body, [HOST] * 2))
 
 
+@pytest.mark.parametrize(("backend", "name"), [("hetccl", "hetccl"), ("cpu:hetccl,cuda:gloo", None)])
+def test_the_backend_may_serve_all_device_types_or_some(backend, name):
+    def body(me):
+        assert name in (None, dist.group.WORLD.name()) and device_setting() == "host"
+        return members(dist.new_group())
+
+    assert run(body, backend=backend) == [[0, 1]] * 2
+
+
 def test_both_dimensions_of_a_mesh_work():
     def body(me):
         mesh = init_device_mesh("cpu", (2, 2))

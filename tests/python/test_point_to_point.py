@@ -122,6 +122,16 @@ def test_a_receive_from_any_rank_progresses_while_its_rank_sends():
     run(body)
 
 
+def test_a_receive_from_any_rank_progresses_while_its_rank_waits_in_a_collective():
+    def body(me):
+        tensor = torch.full((LARGE,), me.rank)
+        work = dist.irecv(tensor) if me.rank == 0 else dist.send(tensor, 0)
+        dist.barrier()
+        assert (work is None or work.wait()) and (tensor == 1).all()
+
+    run(body)
+
+
 def test_a_mistake_in_a_batch_does_not_swallow_later_calls():
     def body(me):
         group, tensor = dist.group.WORLD, torch.ones(1)

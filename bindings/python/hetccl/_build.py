@@ -96,7 +96,10 @@ def find_or_build() -> Path:
     with lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # All ranks of a machine come here at once.
         if not cached.exists():
-            print(f"hetccl: building its binding for PyTorch {torch.__version__}, once, in a minute", file=sys.stderr)
+            print(
+                f"hetccl: building its binding for PyTorch {torch.__version__}, which takes about a minute, once",
+                file=sys.stderr,
+            )
             build(cached)
     return cached
 

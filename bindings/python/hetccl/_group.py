@@ -8,8 +8,9 @@ from types import ModuleType
 from typing import Any
 
 import torch
+import torch.distributed as dist
 
-from . import _build, _placement, _vendor
+from . import NAME, _build, _placement, _vendor
 
 _world_device_id: torch.device | None = None
 """What init_process_group was given. Subgroups use it even where `create` has hidden it from PyTorch."""
@@ -18,7 +19,7 @@ _world_device_id: torch.device | None = None
 def create(options: Any) -> Any:
     global _world_device_id
     binding = _binding()
-    group = _process_group(options)
+    group, backend_string = _creation_in_progress()
     is_world = not options.global_ranks_in_group
     if is_world:
         _world_device_id = group.bound_device_id
@@ -47,7 +48,9 @@ def create(options: Any) -> Any:
     )
     if is_world and would_split and options.store.check(["hetccl/unbound"]):
         group.bound_device_id = None
-    return backend
+    # PyTorch must fill the group itself if it has other backends too, or is to wrap ours for debugging.
+    alone = backend_string == NAME and dist.get_debug_level() != dist.DebugLevel.DETAIL
+    return _under_our_name(group, backend) if alone else backend
 
 
 @functools.cache
@@ -57,13 +60,21 @@ def _binding() -> ModuleType:
     return binding
 
 
-def _process_group(options: Any) -> Any:
-    if (group := getattr(options, "process_group", None)) is not None:
-        return group
-    # Older versions of PyTorch tell a backend nothing about device_id until it has been created.
+def _creation_in_progress() -> tuple[Any, str]:
+    """The group that PyTorch is making, and its backend string. Its options lack them, at least in 2.11."""
     frame = inspect.currentframe()
     while frame is not None and frame.f_code.co_name != "_new_process_group_helper":
         frame = frame.f_back
     if frame is None:
         raise RuntimeError("hetccl: create groups with init_process_group, new_group or split_group")
-    return frame.f_locals["pg"]
+    return frame.f_locals["pg"], frame.f_locals["backend"]
+
+
+def _under_our_name(group: Any, backend: Any) -> Any:
+    """A group to take the place of PyTorch's, whose name() would be "custom"."""
+    named = _binding().named_group(group.get_group_store(), backend.rank(), backend.size())
+    named.bound_device_id = group.bound_device_id
+    named._set_default_backend(dist.ProcessGroup.BackendType.CUSTOM)
+    for device_type in dist.Backend.backend_capability[NAME]:
+        named._register_backend(torch.device(device_type), dist.ProcessGroup.BackendType.CUSTOM, backend)
+    return named

@@ -13,6 +13,9 @@ namespace {
 /// How long a group that was never destroyed waits for its pending operations. The process may be dying of an error.
 constexpr milliseconds exitPatience{5000};
 
+/// Set before the ranks meet, by those that have a device, and so known to all afterwards.
+constexpr const char* someDeviceKey = "device";
+
 /// A store outlives its groups, and PyTorch reuses their names. Each creation takes exactly `size` tickets, so ranks
 /// agree on a prefix without a round of messages.
 c10::intrusive_ptr<c10d::Store> freshStore(const c10::intrusive_ptr<c10d::Store>& store, int size) {
@@ -23,6 +26,7 @@ c10::intrusive_ptr<c10d::Store> freshStore(const c10::intrusive_ptr<c10d::Store>
 
 std::shared_ptr<Communicator> connect(const c10::intrusive_ptr<c10d::Store>& store, int rank, int size,
                                       const Placement& placement, milliseconds timeout) {
+  if (placement.setting != "host") store->set(someDeviceKey, "");
   std::optional<NativeOffer> offer;
   if (placement.generic) {
     openGenericDevice(placement.device.value());
@@ -68,6 +72,7 @@ Backend::Backend(const c10::intrusive_ptr<c10d::Store>& store, int rank, int siz
       timeout_(timeout),
       store_(freshStore(store, size)),
       communicator_(connect(store_, rank, size, placement_, timeout)),
+      onlyHosts_(!store_->check({someDeviceKey})),
       pending_(std::make_shared<PendingWorks>(communicator_)),
       anySource_(store_, communicator_, rank, size) {
   if (placement_.generic) {
@@ -85,7 +90,7 @@ Backend::~Backend() {
 }
 
 Operation Backend::begin(const Request& request, at::TensorList inputs) const {
-  Operation operation(request, rank_, size_, placement_.device);
+  Operation operation(request, {rank_, size_, placement_.device, onlyHosts_});
   if (at::hasCallbacks()) operation.profiledInputs = inputs.vec();
   return operation;
 }
@@ -95,8 +100,9 @@ WorkPtr Backend::submit(Operation operation) {
   if (request.lane() == collectiveLane) collectives_.fetch_add(1, std::memory_order_relaxed);
   if (gpu_ && operation.onDevice()) return gpu_->submit(std::move(operation));
 
-  if (communicator_->isHost() && !request.async && request.timeout <= milliseconds::zero() &&
-      !operation.profiledInputs) {
+  // A blocking call keeps other threads from issuing, and a pending receive or a Future's callback may need to.
+  const bool plain = !request.async && request.timeout <= milliseconds::zero() && !operation.profiledInputs;
+  if (plain && communicator_->isHost() && pending_->isEmpty()) {
     communicator_->issue(operation.calls(), nullptr);
     operation.runSteps();
     return {};

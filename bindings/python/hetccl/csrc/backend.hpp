@@ -96,6 +96,7 @@ private:
   milliseconds timeout_;
   c10::intrusive_ptr<c10d::Store> store_;  ///< With a prefix that no other group has had.
   std::shared_ptr<Communicator> communicator_;
+  bool onlyHosts_;
   std::shared_ptr<PendingWorks> pending_;
   std::optional<GpuStreams> gpu_;         ///< A rank with a PyTorch device has this ...
   std::optional<GenericQueues> generic_;  ///< ... or this.

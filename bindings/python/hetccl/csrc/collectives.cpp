@@ -1,14 +1,14 @@
 #include <numeric>
 
 #include "backend.hpp"
+#include "partwise.hpp"
 #include "reduction.hpp"
-#include "types.hpp"
+#include "shares.hpp"
 
 namespace hetccl::pytorch {
 namespace {
 
 using c10d::OpType;
-using Counts = std::vector<size_t>;
 
 template <class Options>
 Request requestFor(OpType type, const char* title, const Options& options) {
@@ -29,6 +29,11 @@ void checkShare(const Tensor& share, const Tensor& whole, int times) {
 
 void checkLength(size_t length, size_t expected) {
   TORCH_CHECK_VALUE(length == expected, "hetccl: a list has ", length, " entries, but needs ", expected);
+}
+
+void checkParts(const Tensors& parts, const Tensor& like, int size) {
+  checkLength(parts.size(), size);
+  for (const Tensor& part : parts) checkType(like, part);
 }
 
 Counts countsOf(const Tensors& parts, size_t perElement) {
@@ -73,8 +78,9 @@ void addAllGather(Operation& operation, const Tensor& output, const Tensor& inpu
 }
 
 void addAllGather(Operation& operation, const Tensors& outputs, const Tensor& input) {
-  checkLength(outputs.size(), operation.size());
+  checkParts(outputs, input, operation.size());
   checkShare(input, outputs[operation.rank()], 1);
+  if (goesPartwise(operation, outputs)) return addPartwiseAllGather(operation, outputs, input);
   const Tensor to = operation.writeAll(outputs);
   const Buffer from(operation.readBeside(input, to, std::nullopt));
   operation.call([from, to = to.data_ptr(), counts = countsOf(outputs, from.perElement)](hetcclComm_t comm,
@@ -114,23 +120,11 @@ bool isWorthPacking(const Tensors& tensors) {
   });
 }
 
-/// One side of an AlltoAllv, whose shares lie end to end.
-struct Shares {
-  Shares(const Tensor& dense, Counts elements) : buffer(dense), counts(std::move(elements)), offsets(counts.size()) {
-    for (size_t& count : counts) count *= buffer.perElement;
-    std::exclusive_scan(counts.begin(), counts.end(), offsets.begin(), size_t{0});
-  }
-
-  Buffer buffer;
-  Counts counts;
-  Counts offsets;
-};
-
-void addAlltoAllv(Operation& operation, Shares from, Shares to) {
-  operation.call([from = std::move(from), to = std::move(to)](hetcclComm_t comm, hetcclStream_t stream) {
-    return hetcclAlltoAllv(from.buffer.data, from.counts.data(), from.offsets.data(), to.buffer.data, to.counts.data(),
-                           to.offsets.data(), from.buffer.type, comm, stream);
-  });
+/// A list for a partwise exchange with the root alone.
+Tensors onlyWith(int root, const Tensor& tensor, int size) {
+  Tensors parts(size);
+  parts[root] = tensor;
+  return parts;
 }
 
 }  // namespace
@@ -201,8 +195,12 @@ WorkPtr Backend::allgather_into_tensor_coalesced(Tensors& outputs, Tensors& inpu
 WorkPtr Backend::gather(std::vector<Tensors>& outputs, Tensors& inputs, const c10d::GatherOptions& options) {
   return run(requestFor(OpType::GATHER, "hetccl:gather", options), inputs, [&](Operation& operation) {
     const int root = checkedRank(options.rootRank);
-    const Tensor to = root == rank_ ? operation.writeAll(equalParts(outputs, only(inputs), size_)) : Tensor();
-    addGather(operation, to, only(inputs), root);
+    const Tensor& input = only(inputs);
+    const Tensors parts = root == rank_ ? equalParts(outputs, input, size_) : Tensors(size_);
+    if (goesPartwise(operation, input.nbytes())) {
+      return addPartwiseExchange(operation, parts, onlyWith(root, input, size_), input.scalar_type());
+    }
+    addGather(operation, root == rank_ ? operation.writeAll(parts) : Tensor(), input, root);
   });
 }
 
@@ -218,12 +216,15 @@ WorkPtr Backend::scatter(Tensors& outputs, std::vector<Tensors>& inputs, const c
   const at::TensorList profiled = inputs.empty() ? at::TensorList() : inputs[0];
   return run(requestFor(OpType::SCATTER, "hetccl:scatter", options), profiled, [&](Operation& operation) {
     const int root = checkedRank(options.rootRank);
-    const Tensor to = operation.write(only(outputs));
-    const void* from = nullptr;
-    if (root == rank_) {
-      const Tensor packed = operation.readAll(equalParts(inputs, to, size_));
-      from = operation.readBeside(packed, to, -root * ptrdiff_t(to.nbytes())).data_ptr();
+    const Tensor& output = only(outputs);
+    const Tensors parts = root == rank_ ? equalParts(inputs, output, size_) : Tensors(size_);
+    if (goesPartwise(operation, output.nbytes())) {
+      return addPartwiseExchange(operation, onlyWith(root, output, size_), parts, output.scalar_type());
     }
+    const Tensor to = operation.write(output);
+    const void* from = nullptr;
+    if (root == rank_)
+      from = operation.keepApart(operation.readAll(parts), to, -root * ptrdiff_t(to.nbytes())).data_ptr();
     operation.call([from, to = Buffer(to), root](hetcclComm_t comm, hetcclStream_t stream) {
       return hetcclScatter(from, to.data, to.count, to.type, root, comm, stream);
     });
@@ -233,10 +234,12 @@ WorkPtr Backend::scatter(Tensors& outputs, std::vector<Tensors>& inputs, const c
 WorkPtr Backend::reduce_scatter(Tensors& outputs, std::vector<Tensors>& inputs,
                                 const c10d::ReduceScatterOptions& options) {
   return run(requestFor(OpType::REDUCE_SCATTER, "hetccl:reduce_scatter", options), outputs, [&](Operation& operation) {
-    checkLength(only(inputs).size(), size_);
-    checkShare(only(outputs), inputs[0][rank_], 1);
+    checkParts(only(inputs), only(outputs), size_);
+    checkShare(outputs[0], inputs[0][rank_], 1);
+    if (goesPartwise(operation, inputs[0]))
+      return addPartwiseReduceScatter(operation, outputs[0], inputs[0], options.reduceOp);
     const Tensor to = operation.write(outputs[0]);
-    const Tensor from = operation.readBeside(operation.readAll(inputs[0]), to, std::nullopt);
+    const Tensor from = operation.keepApart(operation.readAll(inputs[0]), to, std::nullopt);
     const Counts shares = countsOf(inputs[0], 1);
     addReduction(operation, from, to, options.reduceOp,
                  {Delivery::Kind::shares, 0, areEqual(shares) ? Counts() : shares});
@@ -277,10 +280,14 @@ WorkPtr Backend::alltoall_base(Tensor& output, Tensor& input, std::vector<int64_
 WorkPtr Backend::alltoall(Tensors& outputs, Tensors& inputs, const c10d::AllToAllOptions& options) {
   return run(requestFor(OpType::ALLTOALL, "hetccl:all_to_all", options), inputs, [&](Operation& operation) {
     checkLength(inputs.size(), size_);
-    checkLength(outputs.size(), size_);
-    checkType(inputs[0], outputs[0]);
+    checkParts(inputs, inputs[0], size_);
+    checkParts(outputs, inputs[0], size_);
+    // Each rank may choose for itself, since both ways are one AlltoAllv.
+    if (goesPartwise(operation, inputs) || goesPartwise(operation, outputs)) {
+      return addPartwiseExchange(operation, outputs, inputs, inputs[0].scalar_type());
+    }
     const Tensor to = operation.writeAll(outputs);
-    const Tensor from = operation.readBeside(operation.readAll(inputs), to, std::nullopt);
+    const Tensor from = operation.keepApart(operation.readAll(inputs), to, std::nullopt);
     addAlltoAllv(operation, {from, countsOf(inputs, 1)}, {to, countsOf(outputs, 1)});
   });
 }

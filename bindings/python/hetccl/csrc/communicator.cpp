@@ -119,6 +119,7 @@ void Communicator::synchronize(hetcclStream_t queue) {
 
 std::optional<std::string> Communicator::failure() {
   const std::shared_lock lock(lifetime_);
+  if (aborted_) return closedBecause_;
   if (comm_ == nullptr || !hasFailed(comm_)) return std::nullopt;
   return lastError();
 }
@@ -168,6 +169,7 @@ void Communicator::close(hetcclResult_t (*closer)(hetcclComm_t), const std::stri
   for (hetcclStream_t queue : queues_) hetcclStreamDestroy(comm_, queue);
   closer(std::exchange(comm_, nullptr));
   closedBecause_ = reason;
+  aborted_ = closer == hetcclCommAbort;
 }
 
 }  // namespace hetccl::pytorch

@@ -46,7 +46,7 @@ public:
   /// For host ranks only: on others it would release held streams before `beforeRelease` has had its say.
   void synchronize(hetcclStream_t queue);
 
-  /// Why the communicator has failed, if it has. It releases no stream.
+  /// Why the communicator has failed or was aborted, if so. It releases no stream.
   std::optional<std::string> failure();
   /// Throws if the communicator has failed or is closed.
   void check();
@@ -71,6 +71,7 @@ private:
   std::shared_mutex lifetime_;  ///< Shared by those who use comm_, and held alone to free it.
   hetcclComm_t comm_ = nullptr;
   std::string closedBecause_;
+  bool aborted_ = false;
   const bool host_;
   const pid_t owner_ = getpid();
   std::function<void(const std::string&)> beforeRelease_;

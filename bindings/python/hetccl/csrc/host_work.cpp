@@ -46,6 +46,11 @@ std::vector<c10::intrusive_ptr<HostWork>> PendingWorks::snapshot() {
   return {works_.begin(), works_.end()};
 }
 
+bool PendingWorks::isEmpty() {
+  const std::lock_guard lock(mutex_);
+  return works_.empty();
+}
+
 void PendingWorks::reap() {
   for (int polled = 0; polled < 2; ++polled) {
     std::unique_lock lock(mutex_);

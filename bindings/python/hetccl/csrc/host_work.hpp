@@ -33,6 +33,7 @@ public:
   /// A null ticket stands for calls that have ended.
   c10::intrusive_ptr<HostWork> add(Operation operation, std::unique_ptr<Ticket> ticket);
   std::vector<c10::intrusive_ptr<HostWork>> snapshot();
+  bool isEmpty();
   /// Waits for the callbacks of Futures.
   void drainCallbacks();
 

@@ -2,6 +2,8 @@
 #include <pybind11/functional.h>
 #include <torch/csrc/utils/pybind.h>
 
+#include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
+
 #include "backend.hpp"
 
 namespace hetccl::pytorch {
@@ -11,6 +13,18 @@ namespace {
 struct CopyableOptions : c10d::Backend::Options {
   explicit CopyableOptions(milliseconds limit) : Options("hetccl", limit) {}
 };
+
+/// PyTorch's own class calls every backend that is not built in "custom". Python is not told of this one, since some of
+/// PyTorch's code treats subclasses differently.
+struct NamedGroup : c10d::ProcessGroup {
+  using ProcessGroup::ProcessGroup;
+  const std::string getBackendName() const override { return "hetccl"; }
+};
+
+c10::intrusive_ptr<c10d::ProcessGroup> createNamedGroup(const c10::intrusive_ptr<c10d::Store>& store, int rank,
+                                                        int size) {
+  return c10::make_intrusive<NamedGroup>(store, rank, size);
+}
 
 c10::intrusive_ptr<Backend> createBackend(const c10::intrusive_ptr<c10d::Store>& store, int rank, int size,
                                           milliseconds timeout, std::string setting, std::optional<c10::Device> device,
@@ -44,5 +58,6 @@ PYBIND11_MODULE(_binding, module) {
 
   module.def("create", createBackend, "store"_a, "rank"_a, "size"_a, "timeout"_a, "setting"_a, "device"_a,
              "exit_on_error"_a, "generic"_a, Unlocked());
+  module.def("named_group", createNamedGroup);
   module.def("close_all", Backend::closeAll, Unlocked());
 }

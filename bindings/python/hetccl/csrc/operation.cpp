@@ -35,10 +35,10 @@ void copyParts(at::TensorList parts, const Tensor& packed, Direction direction) 
 
 bool Operation::isUsable(const Tensor& tensor) {
   TORCH_CHECK_VALUE(tensor.layout() == c10::kStrided, "hetccl: only all_reduce takes sparse tensors");
-  if (!place_) place_ = tensor.device() == rankDevice_ ? tensor.device() : c10::Device(c10::kCPU);
-  if (!tensor.is_cpu() && tensor.device() != rankDevice_) {
+  if (!place_) place_ = tensor.device() == group_.device ? tensor.device() : c10::Device(c10::kCPU);
+  if (!tensor.is_cpu() && tensor.device() != group_.device) {
     TORCH_WARN_ONCE("hetccl: a tensor on ", tensor.device(), " is copied through the host, which is slow, because ",
-                    "this rank's device is ", rankDevice_.value_or(c10::kCPU),
+                    "this rank's device is ", group_.device.value_or(c10::kCPU),
                     ". Pass device_id to init_process_group, or select the device before that call.");
   }
   return tensor.device() == place_ && isDense(tensor);
@@ -58,8 +58,6 @@ std::optional<Tensor> Operation::join(at::TensorList parts) {
 Tensor Operation::stage(at::TensorList parts, bool copyIn, bool copyOut) {
   int64_t elements = 0;
   for (const Tensor& part : parts) {
-    TORCH_CHECK_TYPE(part.scalar_type() == parts[0].scalar_type(), "hetccl: a list holds tensors of both ",
-                     parts[0].scalar_type(), " and ", part.scalar_type());
     elements += part.numel();
     if (copyOut) results_.push_back(part);
   }
@@ -83,7 +81,10 @@ Tensor Operation::writeAll(at::TensorList parts) { return stage(parts, false, tr
 Tensor Operation::updateAll(at::TensorList parts) { return stage(parts, true, true); }
 
 Tensor Operation::readBeside(const Tensor& tensor, const Tensor& output, std::optional<ptrdiff_t> inPlaceAt) {
-  Tensor input = read(tensor);
+  return keepApart(read(tensor), output, inPlaceAt);
+}
+
+Tensor Operation::keepApart(const Tensor& input, const Tensor& output, std::optional<ptrdiff_t> inPlaceAt) {
   const ptrdiff_t distance = addressOf(input) - addressOf(output);
   const bool overlaps = distance < ptrdiff_t(output.nbytes()) && -distance < ptrdiff_t(input.nbytes());
   if (!overlaps || distance == inPlaceAt) return input;

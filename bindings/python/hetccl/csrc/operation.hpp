@@ -26,23 +26,32 @@ struct Request {
   Lane lane() const { return peer < 0 ? collectiveLane : 1 + 2 * peer + (type == c10d::OpType::RECV ? 1 : 0); }
 };
 
+/// What an operation needs to know of its process group.
+struct Group {
+  int rank;
+  int size;
+  std::optional<c10::Device> device;  ///< This rank's, if PyTorch knows it.
+  bool onlyHosts;                     ///< No rank has a device.
+};
+
 /// One request, translated: the C calls, the dense buffers that they use, and the copies that must follow them.
 ///
 /// All buffers lie in one place: on the rank's device if the first tensor does, else in host memory. A tensor that is
 /// elsewhere or has gaps is given a stand-in.
 class Operation {
 public:
-  Operation(const Request& request, int rank, int size, std::optional<c10::Device> rankDevice)
-      : request_(request), rank_(rank), size_(size), rankDevice_(rankDevice) {}
+  Operation(const Request& request, const Group& group) : request_(request), group_(group) {}
 
   // ---- While it is put together. Each of these gives a dense buffer that lives as long as the operation. ----
 
   Tensor read(const Tensor& tensor);
   /// The same, but clear of `output`, unless it lies exactly `inPlaceAt` bytes after its start.
   Tensor readBeside(const Tensor& tensor, const Tensor& output, std::optional<ptrdiff_t> inPlaceAt);
+  /// Likewise, for an input that is a buffer already.
+  Tensor keepApart(const Tensor& input, const Tensor& output, std::optional<ptrdiff_t> inPlaceAt);
   Tensor write(const Tensor& tensor);
   Tensor update(const Tensor& tensor);
-  /// The parts, end to end.
+  /// The parts, which must be of one type, end to end.
   Tensor readAll(at::TensorList parts);
   Tensor writeAll(at::TensorList parts);
   Tensor updateAll(at::TensorList parts);
@@ -54,14 +63,15 @@ public:
   /// For a result that is not passed to `write`.
   void addResult(const Tensor& tensor) { results_.push_back(tensor); }
 
-  int rank() const { return rank_; }
-  int size() const { return size_; }
+  const Group& group() const { return group_; }
+  int rank() const { return group_.rank; }
+  int size() const { return group_.size; }
 
   // ---- While it runs ----
 
   const Request& request() const { return request_; }
   c10::Device place() const { return place_.value_or(c10::kCPU); }
-  bool onDevice() const { return place_.has_value() && place_ == rankDevice_; }
+  bool onDevice() const { return place_.has_value() && place_ == group_.device; }
   std::span<const Call> calls() const { return calls_; }
   const Tensors& buffers() const { return buffers_; }
   const Tensors& results() const { return results_; }
@@ -79,9 +89,7 @@ private:
   Tensor stage(at::TensorList parts, bool copyIn, bool copyOut);
 
   Request request_;
-  int rank_;
-  int size_;
-  std::optional<c10::Device> rankDevice_;
+  Group group_;
   std::optional<c10::Device> place_;
   Tensors buffers_;
   Tensors results_;

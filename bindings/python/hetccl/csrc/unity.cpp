@@ -14,6 +14,7 @@
 #include "module.cpp"
 #include "monitored_barrier.cpp"
 #include "operation.cpp"
+#include "partwise.cpp"
 #include "point_to_point.cpp"
 #include "reduction.cpp"
 #include "sparse.cpp"
