@@ -58,12 +58,12 @@ Algorithm threeStageAlltoAll(const Job& job, const Call& call) {
           (near ? routes : direct).push_back(routeOf(job, call, {from, to}));
         }
       }
-      for (const auto& [extent, index, where] : cutAtBorders(job, blocks)) {
-        const Route& whole = direct[index];
-        routes.push_back({{whole.ranks[0], job.border(here, where), job.border(there, where), whole.ranks[1]},
-                          whole.inputOffset + extent.offset,
-                          whole.outputOffset + extent.offset,
-                          extent.bytes});
+      for (const Interval& part : cutAtBorders(job, blocks)) {
+        const Route& whole = direct[part.root];
+        routes.push_back({{whole.ranks[0], job.border(here, part.where), job.border(there, part.where), whole.ranks[1]},
+                          whole.inputOffset + part.extent.offset,
+                          whole.outputOffset + part.extent.offset,
+                          part.extent.bytes});
       }
     }
   }
