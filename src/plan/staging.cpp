@@ -25,13 +25,7 @@ size_t usefulRing(const Topology& topology) {
 
 }  // namespace
 
-bool crowded(const Topology& topology) {
-  const std::vector<int> counts = ranksPerHost(topology);
-  for (size_t host = 0; host < counts.size(); ++host) {
-    if (topology.hosts[host].cores > 0 && counts[host] > topology.hosts[host].cores) return true;
-  }
-  return false;
-}
+bool crowded(const Topology& topology) { return std::ranges::any_of(topology.hosts, &Host::crowded); }
 
 Staging divideBudget(const Topology& topology, const Settings& settings) {
   const size_t neighbours = settings.transports.shm ? std::ranges::max(ranksPerHost(topology)) - 1 : 0;

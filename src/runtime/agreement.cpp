@@ -28,7 +28,9 @@ struct Introduction {
 std::vector<AgreedValue> agreedValues(const Settings& settings, const std::optional<Topology>& file,
                                       const TuningFile& tuning) {
   std::vector<AgreedValue> values;
-  for (const SettingInfo& setting : describe(settings)) {
+  Settings pathless = settings;
+  pathless.topologyFile = pathless.tuningFile = "";
+  for (const SettingInfo& setting : describe(pathless)) {
     if (setting.agreed) values.push_back({std::string(setting.name), setting.value});
   }
   const auto digest = [](const std::string& text) {

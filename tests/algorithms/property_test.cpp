@@ -1,6 +1,7 @@
 #include <random>
 
 #include "algorithms/proof.hpp"
+#include "plan/traffic.hpp"
 
 namespace hetccl {
 namespace {
@@ -99,25 +100,6 @@ std::vector<Call> randomCalls(Dice& dice, const Job& job, Collective collective)
   return {call};
 }
 
-/// From the definitions: what a cluster lacks must come in, and the sum of its inputs must go out, once.
-size_t leastBetweenClusters(const Job& job, const Call& call) {
-  const size_t others = job.sites().size() - 1;
-  const size_t size = job.size();
-  switch (call.collective()) {
-    case Collective::allReduce: return 2 * others * call.bytes();
-    case Collective::reduce:
-    case Collective::broadcast: return others * call.bytes();
-    case Collective::gather:
-    case Collective::scatter: return (size - job.sites()[job.clusterOf(call.root())].ranks.size()) * call.bytes();
-    case Collective::alltoAll: {
-      size_t pairs = size * size;
-      for (const Job::Site& site : job.sites()) pairs -= site.ranks.size() * site.ranks.size();
-      return pairs * call.bytes();
-    }
-    default: return others * call.share(job.size() - 1).end();
-  }
-}
-
 TEST(RandomJobs, EveryPlanIsRightAndSendsTheLeastBetweenClusters) {
   for (unsigned seed = 0; seed < 250 && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
@@ -131,9 +113,19 @@ TEST(RandomJobs, EveryPlanIsRightAndSendsTheLeastBetweenClusters) {
       if (collective == Collective::alltoAllV || (personal && (needsCountMatrix(job) || proof.name == "bruck")))
         continue;
       EXPECT_EQ(proof.bytes([&](Rank from, Rank to) { return job.clusterOf(from) != job.clusterOf(to); }),
-                leastBetweenClusters(job, proof.calls[0]))
+                leastBetweenClusters(job, proof.calls))
           << proof.calls[0].signature.name();
     }
+  }
+}
+
+TEST(UnequalClusters, AShortChainOfHostsIsLoadedEvenly) {
+  Topology topology = parseShorthand("host/a:4x1@1G,host/b:1@1G");
+  for (const Rank rank : {1, 2, 3}) topology.hosts[rank].nics[0].network = "inside";
+  const Job job(topology, {});
+  const Proof proof(job, Collective::allReduce, 3 << 20);
+  for (const Rank rank : {1, 2, 3}) {
+    EXPECT_EQ(proof.bytes([&](Rank from, Rank) { return from == rank; }), proof.calls[0].bytes() / 3 * 5);
   }
 }
 
