@@ -15,6 +15,8 @@ if (sweep) {
   const names = Object.keys(plans);
   if (names.length > 0) offer(byId("schedules"), names, (index) => showPlan(plans[names[index]]));
 } else {
-  showTitle(`${plan.collective} of ${plan.count.toLocaleString("en")} ${plan.type}`, plan.ranks, plan.hosts.length);
+  const whole = ["allreduce", "reduce", "broadcast", "barrier"].includes(plan.collective);
+  const size = `${plan.count.toLocaleString("en")} ${plan.type}${whole ? "" : " a share"}`;
+  showTitle(`${plan.collective} of ${size}`, plan.ranks, plan.hosts.length);
   showPlan(plan);
 }

@@ -135,6 +135,7 @@ bool groupedBy(std::string_view digits, char mark) {
 /// With no thousands marks, and a point as its decimal mark.
 std::string plainNumber(std::string cell, char separator) {
   std::erase_if(cell, [](char letter) { return letter == ' ' || letter == '\'' || letter == '_' || letter == '+'; });
+  if (cell.find_first_of("eE") != std::string::npos && parseNumber<double>(cell)) return cell;
   const size_t unit = std::min(cell.find_first_not_of("0123456789.,"), cell.size());
   for (const char mark : {',', '.'}) {
     const std::string_view whole(cell.data(), std::min(unit, cell.find(mark == ',' ? '.' : ',')));

@@ -24,14 +24,20 @@ bench::Options withRoom(bench::Options options, const checking::Part& part) {
   return options;
 }
 
-double timeOneCall(const bench::Workload& work, Seconds delay) {
-  work.meet();
+/// On another communicator than the measured one, whose counters then see only the all-to-all.
+void meet(const Communicator& world) {
+  world.barrier();
+  world.synchronize();
+}
+
+double timeOneCall(const Communicator& world, const bench::Workload& work, Seconds delay) {
+  meet(world);
   const auto start = Steady::now();
   std::this_thread::sleep_for(delay);
   work.issue();
   work.finish();
   const Seconds taken = Steady::now() - start;
-  work.meet();  // Checking would take cores from ranks that are still at work.
+  meet(world);  // Checking would take cores from ranks that are still at work.
   return taken.count();
 }
 
@@ -54,7 +60,7 @@ Measurement measure(const Communicator& world, const bench::Options& options, co
 
   work.load(0);
   double warm = 1;
-  for (int call = 0; call < options.warmUps; ++call) warm = timeOneCall(work, delay);
+  for (int call = 0; call < options.warmUps; ++call) warm = timeOneCall(world, work, delay);
   const double fitting = std::clamp(0.01 / combined(world, std::array{warm}, hetcclMax)[0], 20.0, 200.0);
   std::vector<double> times(options.iterations > 0 ? options.iterations : static_cast<size_t>(fitting));
 
@@ -62,7 +68,7 @@ Measurement measure(const Communicator& world, const bench::Options& options, co
   double wrong = 0;
   for (size_t call = 0; call < times.size(); ++call) {
     if (options.checks > 0) work.load(call + 1);
-    times[call] = timeOneCall(work, delay);
+    times[call] = timeOneCall(world, work, delay);
     if (options.checks > 0) wrong += static_cast<double>(work.countWrong());
   }
   const auto after = nlohmann::json::parse(reportOf(comm, "counters"));
