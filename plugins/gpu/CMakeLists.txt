@@ -31,6 +31,7 @@ function(hetccl_gpu_plugin vendor runtime)
                                                LINKER:-z,nodelete)
   set_target_properties(hetccl-${vendor} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/hetccl
                                                     INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS hetccl-${vendor} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/hetccl)
 endfunction()
 
 find_package(CUDAToolkit 12 QUIET)

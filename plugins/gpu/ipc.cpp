@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <random>
 
@@ -26,7 +27,43 @@ uint64_t thisProcess() {
   return salt + getpid();
 }
 
+/// IPC and NICs expose whole pages of this size, which must not hold anybody else's data.
+constexpr size_t devicePageBytes = size_t{2} << 20;
+
+struct Allocations {
+  std::mutex mutex;
+  std::map<void*, std::shared_ptr<void>> byAddress;
+};
+
+Allocations& allocations() {
+  static auto* const all = new Allocations;  // Communicators may outlive static destructors.
+  return *all;
+}
+
+/// Null for memory that the program allocated by itself.
+std::shared_ptr<void> ownerOf(void* allocation) {
+  const std::lock_guard lock(allocations().mutex);
+  const auto found = allocations().byAddress.find(allocation);
+  return found == allocations().byAddress.end() ? nullptr : found->second;
+}
+
 }  // namespace
+
+void* allocateShared(size_t bytes) {
+  const size_t rounded = (std::max<size_t>(bytes, 1) + devicePageBytes - 1) / devicePageBytes * devicePageBytes;
+  OwnedMemory memory(vendor::allocateShareable(std::max(bytes, rounded)));  // The rounding may have overflowed.
+  void* address = memory.get();
+  const std::lock_guard lock(allocations().mutex);
+  allocations().byAddress.emplace(address, std::move(memory));
+  return address;
+}
+
+void freeShared(void* memory) {
+  std::unique_lock lock(allocations().mutex);
+  const auto owner = allocations().byAddress.extract(memory);
+  lock.unlock();  // Freeing waits for the device.
+  if (!owner) throw std::runtime_error("the memory to free was not allocated here");
+}
 
 hetcclIpcHandle Ipc::share(void* memory) const {
   void* allocation = vendor::allocationOf(memory);
@@ -44,21 +81,25 @@ hetcclIpcHandle Ipc::share(void* memory) const {
 void* Ipc::open(const hetcclIpcHandle& handle) {
   SharedMemory shared{};
   std::memcpy(&shared, &handle, sizeof shared);
+  auto* start = static_cast<std::byte*>(shared.address) - shared.offset;
+  std::shared_ptr<void> keeper;
   if (shared.process == thisProcess()) {
     if (shared.device != device_) enablePeer(shared.device);
-    return shared.address;
+    keeper = ownerOf(start);
+  } else {
+    void* mapping = nullptr;
+    GPU_CALL(IpcOpenMemHandle, &mapping, shared.allocation, GPU(IpcMemLazyEnablePeerAccess));
+    keeper = Owned<void*, GPU(IpcCloseMemHandle)>(mapping);
+    start = static_cast<std::byte*>(mapping);
   }
-  void* mapping = nullptr;
-  GPU_CALL(IpcOpenMemHandle, &mapping, shared.allocation, GPU(IpcMemLazyEnablePeerAccess));
   const std::lock_guard lock(mutex_);
-  return mappings_.emplace(static_cast<std::byte*>(mapping) + shared.offset, mapping)->first;
+  return opened_.emplace(start + shared.offset, std::move(keeper))->first;
 }
 
 void Ipc::close(void* memory) {
   std::unique_lock lock(mutex_);
-  const auto opened = mappings_.extract(memory);
-  lock.unlock();
-  if (opened) forget(GPU(IpcCloseMemHandle)(opened.mapped()));
+  const auto keeper = opened_.extract(memory);
+  lock.unlock();  // Closing waits for the device.
 }
 
 /// Access stays on afterwards, since the program may have come to rely on it too.

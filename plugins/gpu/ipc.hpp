@@ -3,9 +3,14 @@
 #include <hetccl/plugin.h>
 
 #include <map>
+#include <memory>
 #include <mutex>
 
 namespace hetccl::gpu {
+
+/// Memory that can be shared. It lives until it has been freed and every rank of this process has closed it.
+void* allocateShared(size_t bytes);
+void freeShared(void* memory);
 
 /// One device's view of other ranks' memory. The device must be current in every call.
 class Ipc {
@@ -22,7 +27,7 @@ private:
 
   int device_;
   std::mutex mutex_;
-  std::multimap<void*, void*> mappings_;  ///< From what open() returned to its mapping, for other processes' memory.
+  std::multimap<void*, std::shared_ptr<void>> opened_;  ///< What keeps each result of open() valid.
 };
 
 }  // namespace hetccl::gpu

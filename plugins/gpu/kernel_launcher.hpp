@@ -23,7 +23,7 @@ public:
 
   /// The command's work, without its flags.
   void work(const hetcclCommand& command, Stream stream) const;
-  /// Whole lanes, none of them empty or with a native command.
+  /// Whole lanes, none of them empty or in need of a stream.
   void poll(std::span<const hetcclLane> lanes, Stream stream);
 
 private:

@@ -89,13 +89,17 @@ private:
 
   void copy(const hetcclCommand& command) {
     const void* input = command.work.inputs[0];
-    const std::span outputs(command.work.outputs, command.work.outputCount);
-    // The runtime copies from host to host on the calling thread, once the stream has drained.
-    if (pinnedAlias(input) && std::any_of(outputs.begin(), outputs.end(), pinnedAlias)) {
-      return kernels_.work(command, stream_);
-    }
-    for (void* output : outputs) {
-      if (output != input) GPU_CALL(MemcpyAsync, output, input, command.work.count, GPU(MemcpyDefault), stream_);
+    for (void* const& output : std::span(command.work.outputs, command.work.outputCount)) {
+      if (output == input) continue;
+      if (pinnedAlias(input) && pinnedAlias(output)) {
+        // The runtime would do this copy on the calling thread, once the stream has drained.
+        hetcclCommand single = command;
+        single.work.outputs = &output;
+        single.work.outputCount = 1;
+        kernels_.work(single, stream_);
+      } else {
+        GPU_CALL(MemcpyAsync, output, input, command.work.count, GPU(MemcpyDefault), stream_);
+      }
     }
   }
 
@@ -106,15 +110,23 @@ private:
   std::vector<hetcclNativeCall> calls_;
 };
 
+bool isPageable(const void* memory) { return !pinnedAlias(memory) && vendor::isHostMemory(memory); }
+
+bool isBeyondKernels(const hetcclCommand& command) {
+  if (command.kind != hetcclCommandCopy) return command.kind == hetcclCommandNative;
+  const hetcclWork& work = command.work;
+  return work.count > 0 &&
+         (isPageable(work.inputs[0]) || std::any_of(work.outputs, work.outputs + work.outputCount, isPageable));
+}
+
 }  // namespace
 
-bool hasNativeCommand(const hetcclLane& lane) {
-  return std::any_of(lane.commands, lane.commands + lane.commandCount,
-                     [](const hetcclCommand& command) { return command.kind == hetcclCommandNative; });
+bool needsStream(const hetcclLane& lane) {
+  return std::any_of(lane.commands, lane.commands + lane.commandCount, isBeyondKernels);
 }
 
 void enqueueLane(const hetcclLane& lane, Gates gates, KernelLauncher& kernels, Stream stream) {
-  if (gates == Gates::kernel && !hasNativeCommand(lane)) return kernels.poll({&lane, 1}, stream);
+  if (gates == Gates::kernel && !needsStream(lane)) return kernels.poll({&lane, 1}, stream);
   LaneWriter writer(gates, kernels, stream);
   for (const hetcclCommand& command : commandsOf(lane)) writer.add(command);
   writer.flush();

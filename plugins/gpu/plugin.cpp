@@ -1,7 +1,6 @@
 // plugin.h for CUDA and HIP: exceptions become statuses here, and each call makes its device current for a while.
 #include <hetccl/plugin.h>
 
-#include <algorithm>
 #include <cctype>
 #include <cstdio>
 
@@ -25,9 +24,6 @@ struct hetcclDevice {
 
 namespace hetccl::gpu {
 namespace {
-
-/// IPC and NICs expose whole pages of this size, which must not hold anybody else's data.
-constexpr size_t devicePageBytes = size_t{2} << 20;
 
 template <class Function>
 hetcclStatus guarded(Function function) {
@@ -66,13 +62,6 @@ hetcclStatus openDevice(int index, const char* gates, hetcclDevice** device, het
   });
 }
 
-hetcclStatus allocateMemory(hetcclDevice* device, size_t bytes, void** memory) {
-  return on(device, [&] {
-    const size_t rounded = (std::max<size_t>(bytes, 1) + devicePageBytes - 1) / devicePageBytes * devicePageBytes;
-    *memory = vendor::allocateShareable(std::max(bytes, rounded));  // The larger, in case the rounding overflowed.
-  });
-}
-
 hetcclStatus queryStream(hetcclDevice* device, hetcclStream_t stream, int* idle) {
   return on(device, [&] {
     // The runtime would not only refuse, but also spoil the capture.
@@ -107,8 +96,10 @@ hetcclPlugin makePlugin() {
   plugin.open = openDevice;
   plugin.close = [](Device* device) { on(device, [&] { delete device; }); };
 
-  plugin.allocate = allocateMemory;
-  plugin.free = [](Device* device, void* memory) { return on(device, [&] { GPU_CALL(Free, memory); }); };
+  plugin.allocate = [](Device* device, size_t bytes, void** memory) {
+    return on(device, [&] { *memory = allocateShared(bytes); });
+  };
+  plugin.free = [](Device* device, void* memory) { return on(device, [&] { freeShared(memory); }); };
   plugin.copy = [](Device* device, void* to, const void* from, size_t bytes, hetcclStream_t stream) {
     return on(device, [&] { GPU_CALL(MemcpyAsync, to, from, bytes, GPU(MemcpyDefault), toStream(stream)); });
   };

@@ -33,17 +33,17 @@ void ProgramLauncher::launch(std::span<const hetcclLane> lanes, Stream stream) {
   if (lanes.size() == 1 && lanes[0].commandCount > 0) return enqueueLane(lanes[0], gates_, kernels_, stream);
 
   // Streams may share one hardware queue, in which a wait for a flag holds up all that follows. A kernel does not.
-  std::vector<hetcclLane> native;
+  std::vector<hetcclLane> streamed;
   std::vector<hetcclLane> polled;
   for (const hetcclLane& lane : lanes) {
-    if (lane.commandCount > 0) (hasNativeCommand(lane) ? native : polled).push_back(lane);
+    if (lane.commandCount > 0) (needsStream(lane) ? streamed : polled).push_back(lane);
   }
-  if (native.empty()) {
+  if (streamed.empty()) {
     if (!polled.empty()) kernels_.poll(polled, stream);
   } else if (launchesBlock_ && vendor::captureId(stream) == 0) {
-    forkInGraph(native, polled, stream);
+    forkInGraph(streamed, polled, stream);
   } else {
-    fork(native, polled, stream);
+    fork(streamed, polled, stream);
   }
 }
 
@@ -59,30 +59,30 @@ ProgramLauncher::Branch& ProgramLauncher::branch(Stream trunk, size_t index) {
   return branch;
 }
 
-/// The first native lane stays on the stream. Forks come before all lanes and joins after them, since in a shared
+/// The first streamed lane stays on the stream. Forks come before all lanes and joins after them, since in a shared
 /// hardware queue an event waits for the kernel before it and holds up what follows.
-void ProgramLauncher::fork(std::span<const hetcclLane> native, std::span<const hetcclLane> polled, Stream stream) {
+void ProgramLauncher::fork(std::span<const hetcclLane> streamed, std::span<const hetcclLane> polled, Stream stream) {
   std::vector<Branch*> branches;
-  while (branches.size() < native.size() - (polled.empty() ? 1 : 0)) {
+  while (branches.size() < streamed.size() - (polled.empty() ? 1 : 0)) {
     branches.push_back(&branch(stream, branches.size()));
     follow(branches.back()->stream.get(), stream, branches.back()->event.get());
   }
   if (!polled.empty()) kernels_.poll(polled, branches.back()->stream.get());
-  for (size_t i = 0; i < native.size(); ++i) {
-    enqueueLane(native[i], gates_, kernels_, i == 0 ? stream : branches[i - 1]->stream.get());
+  for (size_t i = 0; i < streamed.size(); ++i) {
+    enqueueLane(streamed[i], gates_, kernels_, i == 0 ? stream : branches[i - 1]->stream.get());
   }
   for (Branch* side : branches) follow(stream, side->stream.get(), side->event.get());
 }
 
 /// Where a launch waits for its kernel, the polling kernel would keep the other lanes from being enqueued. A graph
 /// starts them all with one launch. It is captured on a branch, since the default stream cannot be.
-void ProgramLauncher::forkInGraph(std::span<const hetcclLane> native, std::span<const hetcclLane> polled,
+void ProgramLauncher::forkInGraph(std::span<const hetcclLane> streamed, std::span<const hetcclLane> polled,
                                   Stream stream) {
   Stream recorder = branch(stream, 0).stream.get();
   GPU(Graph_t) graph = nullptr;
   GPU_CALL(StreamBeginCapture, recorder, GPU(StreamCaptureModeRelaxed));
   try {
-    fork(native, polled, recorder);
+    fork(streamed, polled, recorder);
   } catch (...) {
     forget(GPU(StreamEndCapture)(recorder, &graph));
     if (graph) forget(GPU(GraphDestroy)(graph));

@@ -24,8 +24,8 @@ private:
   };
 
   Branch& branch(Stream trunk, size_t index);
-  void fork(std::span<const hetcclLane> native, std::span<const hetcclLane> polled, Stream stream);
-  void forkInGraph(std::span<const hetcclLane> native, std::span<const hetcclLane> polled, Stream stream);
+  void fork(std::span<const hetcclLane> streamed, std::span<const hetcclLane> polled, Stream stream);
+  void forkInGraph(std::span<const hetcclLane> streamed, std::span<const hetcclLane> polled, Stream stream);
 
   Gates gates_;
   bool launchesBlock_;
