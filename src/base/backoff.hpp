@@ -31,11 +31,7 @@ public:
       since_ = now;
     }
     const auto waited = now - since_;
-    // A yield to a thread that computes loses a whole time slice, whereas a sleeper gets its core back at once.
-    static thread_local Clock::time_point yieldsPayFrom;
-    if (waited >= 1ms || now < yieldsPayFrom) return sleep(std::clamp<Clock::duration>(waited / 16, 1us, 5ms));
-    std::this_thread::yield();
-    if (const auto back = Clock::now(); back - now > 1ms) yieldsPayFrom = back + 10ms;
+    if (waited >= 1ms || !yield(now)) sleep(std::clamp<Clock::duration>(waited / 16, 1us, 5ms));
   }
 
   void pause() {
@@ -49,6 +45,21 @@ public:
   Clock::duration waited() const { return polls_ > spins_ ? Clock::now() - since_ : Clock::duration::zero(); }
 
 private:
+  /// A yield to a thread that computes loses a whole time slice, whereas a sleeper gets its core back at once. So as a
+  /// run of such yields goes on, a thread declines to yield for longer and longer.
+  static bool yield(Clock::time_point now) {
+    using namespace std::chrono_literals;
+    static thread_local int lostSlices = 0;
+    static thread_local Clock::time_point declinesUntil;
+    if (now < declinesUntil) return false;
+    std::this_thread::yield();
+    if (const auto back = Clock::now(); back - now > 1ms) {
+      lostSlices = now - declinesUntil < 500us ? std::min(lostSlices + 1, 12) : 0;
+      declinesUntil = back + (lostSlices < 4 ? 0us : 32us * (1 << lostSlices));
+    }
+    return true;
+  }
+
   static void relax() {
 #if defined(__x86_64__)
     __builtin_ia32_pause();

@@ -23,7 +23,8 @@ size_t chunkOverheadOf(const Topology& topology, bool networked) {
   for (const Host& host : topology.hosts) {
     for (const Nic& nic : host.nics) fastest = std::max(fastest, nic.speed);
   }
-  return static_cast<size_t>(messageSeconds * (fastest > 0 ? fastest : loopbackSpeed));
+  const auto bytes = static_cast<size_t>(messageSeconds * (fastest > 0 ? fastest : loopbackSpeed));
+  return std::max(bytes, 1 * KiB);  // On a slow link, headers are the cost.
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace {
 constexpr size_t mostWeight = 1 << 17;
 
 /// An output of this size would push everything else out of the last-level cache, and not stay there itself.
-constexpr size_t streamingBytes = 16 * MiB;
+constexpr size_t streamingBytes = 32 * MiB;
 
 size_t writtenBytes(const Request& request) {
   size_t bytes = request.call.receives.empty() ? request.buffers.outputBytes : 0;
@@ -32,7 +32,8 @@ const PlanCache::Entry& PlanCache::lookUp(const Key& key, const Request& request
   if (found == entries_.end() || found->second.call != call) {
     const hetcclRedOp_t op = Binding{.signature = call.signature}.basicOp();
     Entry entry{call, std::make_shared<const Plan>(makePlan(request, slotBytes)),
-                call.reduces() ? hostReducer(call.signature.type(), op) : nullptr, writtenBytes(request) >= streamingBytes};
+                call.reduces() ? hostReducer(call.signature.type(), op) : nullptr,
+                writtenBytes(request) >= streamingBytes};
     if (found != entries_.end()) weight_ -= weightOf(found->second);
     if (weight_ > mostWeight) {
       entries_.clear();
