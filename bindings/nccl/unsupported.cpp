@@ -34,8 +34,12 @@ REFUSED(ncclWinGetUserPtr)
 // RCCL's.
 REFUSED(ncclAllReduceWithBias)
 
-// The group stays open, since its calls can neither be dropped nor, unasked, be run.
-REFUSED(ncclGroupSimulateEnd)
+/// It still ends the group without running its calls, which an invalid call among them brings about.
+NCCL_API(hetcclResult_t, ncclGroupSimulateEnd, void*) {
+  hetcclBarrier(nullptr, nullptr);
+  endGroup();
+  return refuse(hetcclInvalidUsage, "ncclGroupSimulateEnd is not supported by hetccl's stand-in for NCCL");
+}
 
 // These have no result code. They describe a job in which no rank can load or store a peer's memory.
 struct ncclTeam {
