@@ -7,6 +7,7 @@ the use of them all. Nothing leads out of the lab.
 
 import os
 import subprocess
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -84,7 +85,9 @@ def cluster_lab(clusters: Sequence[Cluster]) -> Iterator[list[Host]]:
 
         def add_namespace(suffix: str) -> str:
             name = f"clusterlab{os.getpid()}{suffix}"
-            _run(f"ip netns add {name}")
+            if os.system(f"ip netns add {name}") != 0:
+                print("skipped: making network namespaces needs root and iproute2", file=sys.stderr)
+                sys.exit(77)
             cleanup.callback(_run, f"ip netns del {name}")
             return name
 

@@ -11,6 +11,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -59,7 +60,8 @@ class Lab:
         with subprocess.Popen(command, env=os.environ | shape, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as lab:
             assert lab.stdout and lab.stderr
             if not (prefix := lab.stdout.readline().strip()):
-                raise SystemExit(lab.stderr.read())
+                sys.stderr.write(lab.stderr.read())
+                sys.exit(lab.wait())
             yield prefix
             lab.communicate()
 

@@ -113,7 +113,9 @@ TEST(Matrix, IsReadAsPeopleSaveIt) {
 TEST(Matrix, NamesTheLineOfAMistake) {
   for (const auto& [text, cause] : std::map<std::string, std::string>{
            {"", "no row of sizes"},
-           {"5,2\n\n3,4,5\n", "line 3 has 3 cells, but there are 2 rows"},
+           {"5,2\n\n3,4,5\n", "line 3 has 3 sizes, but there are 2 rows"},
+           {"a,5,n/a\nb,3,4\n", "line 1: 'n/a' is not a size"},
+           {"rank 10,5,2\nrank 9,3,4\n", "'rank 9' comes after 'rank 10'"},
            {"5,2\n3,-4\n", "line 2: '-4' is not a whole number"},
            {"5,2\n3,many\n", "line 2: 'many' is not a size"},
            {"5;1.000\n3;4\n", "line 1: '1.000' may have a decimal or a thousands mark"},

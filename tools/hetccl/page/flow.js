@@ -1,8 +1,9 @@
 // Writes what is planned, and what a sweep has measured, beside the places where a chunk waits.
 function showPlannedFlow(plan) {
   byId("flow-budget").textContent = `${bytesText(plan.budget_bytes)} for all senders together`;
+  if (!byId("sweep").hidden) return;
   byId("flow-chunk").textContent = `At most ${bytesText(plan.chunk_bytes)}`;
-  if (byId("sweep").hidden) byId("flow-credit").textContent = `At most ${counted(plan.fan_in, "sender")} with credit`;
+  byId("flow-credit").textContent = `At most ${counted(plan.fan_in, "sender")} with credit`;
 }
 
 function showMeasuredFlow(scenario, result) {

@@ -140,7 +140,7 @@ function showPhase(plan, index) {
 function showFacts(plan) {
   const facts = {"Algorithm, verified": plan.algorithm, "Proven fan-in": counted(plan.fan_in, "sender")};
   if (plan.collective.startsWith("alltoall")) facts.Rounds = plan.rounds;
-  if (plan.bound_seconds) facts["Bandwidth bound"] = timeText(plan.bound_seconds * 1e6);
+  if (plan.bound_seconds && byId("sweep").hidden) facts["Bandwidth bound"] = timeText(plan.bound_seconds * 1e6);
   if (plan.shared_memory_bytes) facts["Shared memory"] = bytesText(plan.shared_memory_bytes);
   if (plan.clusters.length > 1) {
     facts["Between clusters"] = bytesText(plan.between_clusters_bytes);

@@ -14,7 +14,7 @@ function timeBar(scenario, result) {
   const longest = (field) => Math.max(...scenario.results.map((each) => each[field]));
   const end = Math.max(Math.min(longest("p99_us"), 1.6 * longest("median_us")), scenario.bound_us);
   const width = 300;
-  const x = (us) => Math.min(width, ((width - 1) * us) / end);
+  const x = (us) => ((width - 1) * us) / end;
   return svg("svg", {width, height: 19, class: result.pacing ? "blue" : "orange"},
     svg("rect", {y: 4, width: x(result.median_us), height: 11, class: "solid"}),
     svg("path", {d: `M0 9.5H${x(result.p99_us)}M${x(result.p95_us)} 6v7`, class: "line"}),

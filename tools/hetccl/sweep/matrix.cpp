@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/settings.hpp"
 #include "base/text.hpp"
+#include "sweep/csv.hpp"
 
 namespace hetccl::sweep {
 namespace {
@@ -18,10 +19,7 @@ namespace {
 constexpr size_t largestFile = 16 * MiB;
 constexpr size_t largestBlock = size_t{1} << 40;
 
-struct Row {
-  size_t line;
-  std::vector<std::string> cells;
-};
+using Row = Csv::Row;
 
 bool isFigure(const std::string& cell) {
   const size_t start = cell.find_first_not_of("+-.");
@@ -30,62 +28,25 @@ bool isFigure(const std::string& cell) {
 
 bool isName(const std::string& cell) { return !cell.empty() && cell != "-" && !isFigure(cell); }
 
-/// Lines keep their numbers. Comments are emptied.
-std::vector<std::string> linesOf(std::string_view text) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  std::vector<std::string> lines(1);
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] != '\n' && text[i] != '\r') {
-      lines.back() += text[i];
-    } else if (text.substr(i, 2) != "\r\n") {
-      lines.emplace_back();
-    }
-  }
-  for (std::string& line : lines) {
-    if (trim(line).starts_with('#') || line.starts_with("sep=")) line.clear();
-  }
-  return lines;
+/// Names such as "rank 2", "rank 10" are not looked up, so a table that was sorted by them must not pass unnoticed.
+void requireRankOrder(std::span<const std::string> names) {
+  const auto stem = [](const std::string& name) { return name.substr(0, name.find_last_not_of("0123456789") + 1); };
+  const auto number = [&](const std::string& name) { return parseNumber<size_t>(name.substr(stem(name).size())); };
+  if (std::ranges::any_of(names, [&](const std::string& name) { return stem(name) != stem(names[0]); })) return;
+  const auto late = std::ranges::is_sorted_until(names, {}, number);
+  if (late == names.end()) return;
+  throw Error(hetcclInvalidArgument, "'{}' comes after '{}', but the ranks must be in order", *late, late[-1]);
 }
 
-/// The first that most lines have. Commas come late, since they also stand inside numbers.
-char separatorOf(const std::vector<std::string>& lines) {
-  const auto filled = std::ranges::count_if(lines, [](const std::string& line) { return !trim(line).empty(); });
-  for (const char separator : {'\t', ';', '|', ','}) {
-    const auto has = [&](const std::string& line) { return line.find(separator) != std::string::npos; };
-    if (2 * std::ranges::count_if(lines, has) >= filled) return separator;
-  }
-  return ' ';
-}
-
-std::vector<std::string> cellsOf(const std::string& line, char separator) {
-  std::vector<std::string> cells(1);
-  bool quoted = false;
-  for (const char letter : line) {
-    if (letter == '"') {
-      quoted = !quoted;
-    } else if (letter == separator && !quoted) {
-      cells.emplace_back();
-    } else {
-      cells.back() += letter;
-    }
-  }
-  for (std::string& cell : cells) cell = std::string(trim(cell));
-  if (separator == ' ') std::erase(cells, "");
-  return cells;
-}
-
-/// Without blank rows, and without the titles and headers above the first row of figures.
-std::vector<Row> rowsOf(const std::vector<std::string>& lines, char separator) {
-  std::vector<Row> rows;
-  for (size_t index = 0; index < lines.size(); ++index) {
-    std::vector<std::string> cells = cellsOf(lines[index], separator);
-    const auto first = std::ranges::find_if(cells, [](const std::string& cell) { return !cell.empty(); });
-    if (first == cells.end()) continue;
-    const bool figures = std::any_of(first, cells.end(), isFigure) && std::none_of(first + 1, cells.end(), isName);
-    if (figures || !rows.empty()) rows.push_back({index + 1, std::move(cells)});
-  }
-  if (rows.empty()) throw Error(hetcclInvalidArgument, "it has no row of sizes");
-  return rows;
+/// Drops the titles and headers above the first row of figures.
+void dropHeaders(std::vector<Row>& rows) {
+  const auto first = std::ranges::find_if(rows, [](const Row& row) {
+    const auto figures = std::ranges::count_if(row.cells, isFigure);
+    return figures > 0 && figures >= std::count_if(row.cells.begin() + 1, row.cells.end(), isName);
+  });
+  if (first == rows.end()) throw Error(hetcclInvalidArgument, "it has no row of sizes");
+  if (first != rows.begin()) requireRankOrder(std::span(first[-1].cells).subspan(1));
+  rows.erase(rows.begin(), first);
 }
 
 /// Whether they are 0, 1, 2, ... or 1, 2, 3, ...
@@ -118,44 +79,15 @@ void dropMargins(std::vector<Row>& rows) {
   if (rows.size() > 1 && (tall || (framed && !wide())) && countsUp(std::span(rows[0].cells).subspan(tall ? 0 : 1))) {
     rows.erase(rows.begin());
   }
-  if (std::ranges::all_of(column(false), isName) || (wide() && countsUp(column(false)))) drop(false);
+  const std::vector<std::string> labels = column(false);
+  const bool named = 2 * std::ranges::count_if(labels, isName) > std::ssize(labels);
+  if (named) requireRankOrder(labels);
+  if (named || (wide() && countsUp(labels))) drop(false);
 }
 
-/// Whether it is like 1,024 or 12,345,678.
-bool groupedBy(std::string_view digits, char mark) {
-  const size_t first = digits.find(mark);
-  if (first == 0 || first > 3 || digits[0] == '0' || (digits.size() - first) % 4 != 0) return false;
-  for (size_t i = 0; i < digits.size(); ++i) {
-    const bool marks = i >= first && (i - first) % 4 == 0;
-    if (marks ? digits[i] != mark : std::isdigit(static_cast<unsigned char>(digits[i])) == 0) return false;
-  }
-  return true;
-}
-
-/// With no thousands marks, and a point as its decimal mark.
-std::string plainNumber(std::string cell, char separator) {
-  std::erase_if(cell, [](char letter) { return letter == ' ' || letter == '\'' || letter == '_' || letter == '+'; });
-  if (cell.find_first_of("eE") != std::string::npos && parseNumber<double>(cell)) return cell;
-  const size_t unit = std::min(cell.find_first_not_of("0123456789.,"), cell.size());
-  for (const char mark : {',', '.'}) {
-    const std::string_view whole(cell.data(), std::min(unit, cell.find(mark == ',' ? '.' : ',')));
-    if (!groupedBy(whole, mark)) continue;
-    // Bytes are whole, so 1.024 is 1024. But 1.000 and 1,024 KiB can be read both ways, unless commas part the cells.
-    const bool eitherWay = whole.size() == unit && unit <= 7 && (unit < cell.size() || whole.ends_with("000"));
-    if (eitherWay && separator == ',' && mark == '.' && unit < cell.size()) break;
-    if (eitherWay && mark != separator) {
-      throw Error(hetcclInvalidArgument, "'{:.100}' may have a decimal or a thousands mark: write plain bytes", cell);
-    }
-    std::erase(cell, mark);
-    break;
-  }
-  std::ranges::replace(cell, ',', '.');
-  return cell;
-}
-
-size_t bytesIn(const std::string& cell, char separator) {
+size_t bytesIn(const std::string& cell, const Csv& csv) {
   if (cell.empty() || cell == "-") return 0;
-  const std::string plain = plainNumber(cell, separator);
+  const std::string plain = csv.plainNumber(cell);
   const std::optional<double> number = parseNumber<double>(plain);
   const double bytes = number ? *number : static_cast<double>(parseSize(plain));
   if (bytes >= 0 && bytes <= largestBlock && bytes == std::floor(bytes)) return static_cast<size_t>(bytes);
@@ -163,27 +95,23 @@ size_t bytesIn(const std::string& cell, char separator) {
 }
 
 Matrix parseMatrix(const std::string& text) {
-  if (text.find('\0') != std::string::npos) throw Error(hetcclInvalidArgument, "it is not text: save it as UTF-8 CSV");
-  const std::vector<std::string> lines = linesOf(text);
-  const char separator = separatorOf(lines);
-  std::vector<Row> rows = rowsOf(lines, separator);
-  for (const Row& row : rows) {
-    if (row.cells.size() > 4096) throw Error(hetcclInvalidArgument, "line {} has more than 4096 cells", row.line);
-  }
+  Csv csv(text);
+  std::vector<Row>& rows = csv.rows;
+  dropHeaders(rows);
   dropMargins(rows);
 
   Matrix matrix{static_cast<int>(rows.size())};
   for (Row& row : rows) {
     while (row.cells.size() > rows.size() && row.cells.back().empty()) row.cells.pop_back();
-    if (row.cells.size() != rows.size()) {
-      throw Error(hetcclInvalidArgument, "line {} has {} cells, but there are {} rows, and each rank needs one of each",
-                  row.line, row.cells.size(), rows.size());
-    }
     try {
-      for (const std::string& cell : row.cells) matrix.bytes.push_back(bytesIn(cell, separator));
+      for (const std::string& cell : row.cells) matrix.bytes.push_back(bytesIn(cell, csv));
     } catch (const Error& error) {
       throw Error(error.code(), "line {}: {}", row.line, error.what());
     }
+    if (row.cells.size() == rows.size()) continue;
+    throw Error(hetcclInvalidArgument,
+                "line {} has {} sizes, but there are {} rows, up to line {}; each rank needs one row and one column",
+                row.line, row.cells.size(), rows.size(), rows.back().line);
   }
   return matrix;
 }
