@@ -36,9 +36,9 @@ def bound(clusters: Sequence[Cluster], collective: str, size: int, acknowledged:
     seconds = []
     for cluster in clusters:
         own = size * cluster.ranks / sum(each.ranks for each in clusters)
-        crossing = (size, size) if collective == "allreduce" else (own, size - own)
+        outward, inward = (size, size) if collective == "allreduce" else (own, size - own)
         inside = size * (cluster.ranks - 1) / cluster.ranks * (2 if collective == "allreduce" else 1)
-        seconds += [link(*crossing, sum(cluster.borders)), link(inside, inside, cluster.inside)]
+        seconds += [link(outward, inward, sum(cluster.borders)), link(inside, inside, cluster.inside)]
     return max(seconds)
 
 
@@ -81,7 +81,8 @@ def main() -> None:
             medians = {name: list(map(median, time_contender(name, clusters, hosts, options))) for name in options.only}
         for index, collective in enumerate(options.calls):
             for name, seconds in medians.items():
-                shares = [f"{bound(clusters, collective, options.size, acks) / seconds[index]:.1%}" for acks in (True, False)]
+                bounds = [bound(clusters, collective, options.size, acknowledged) for acknowledged in (True, False)]
+                shares = [f"{least / seconds[index]:.1%}" for least in bounds]
                 if name == "own":
                     mixed = medians.get("hetccl")
                     shares = [f"hetccl has {seconds[index] / mixed[index]:.1%} of it" if mixed else "", ""]

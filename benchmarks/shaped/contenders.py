@@ -6,7 +6,6 @@ Every call follows a barrier, is checked, and takes the time of its slowest rank
 import argparse
 import json
 import math
-import os
 import secrets
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -79,7 +78,7 @@ class Race:
         return self._run([[str(self.options.python), "-W", "ignore", str(HERE / "gloo_calls.py"), names]])
 
     def _program(self) -> str:
-        return os.path.abspath(self.options.build / "bin/shaped-calls")
+        return str(self.options.build.absolute() / "bin/shaped-calls")
 
     def _run(self, commands: list[list[str]]) -> Times:
         arguments = [str(self.options.repeats + 1), *self.calls]

@@ -61,6 +61,7 @@ bool countsUp(std::span<const std::string> cells) {
 void dropMargins(std::vector<Row>& rows) {
   const auto column = [&](bool last) {
     std::vector<std::string> cells;
+    cells.reserve(rows.size());
     for (const Row& row : rows) cells.push_back(row.cells.empty() ? "" : last ? row.cells.back() : row.cells[0]);
     return cells;
   };
