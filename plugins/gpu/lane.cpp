@@ -33,7 +33,9 @@ public:
     if (command.kind == hetcclCommandNative) {
       flushFlags();
       calls_.push_back(command.native);
-    } else if (command.kind != hetcclCommandNothing && command.work.count > 0) {
+    } else if (command.kind == hetcclCommandNothing || command.work.count == 0) {
+      flushCalls();  // Even an empty command parts two groups of native calls.
+    } else {
       flush();
       command.kind == hetcclCommandCopy ? copy(command) : kernels_.work(command, stream_);
     }
@@ -98,7 +100,7 @@ private:
         single.work.outputCount = 1;
         kernels_.work(single, stream_);
       } else {
-        GPU_CALL(MemcpyAsync, output, input, command.work.count, GPU(MemcpyDefault), stream_);
+        enqueueCopy(output, input, command.work.count, stream_);
       }
     }
   }
@@ -110,16 +112,26 @@ private:
   std::vector<hetcclNativeCall> calls_;
 };
 
-bool isPageable(const void* memory) { return !pinnedAlias(memory) && vendor::isHostMemory(memory); }
+bool isUsersHostMemory(const void* memory) {
+  return !pinnedAlias(memory) && vendor::kindOf(memory) != MemoryKind::device;
+}
 
 bool isBeyondKernels(const hetcclCommand& command) {
   if (command.kind != hetcclCommandCopy) return command.kind == hetcclCommandNative;
   const hetcclWork& work = command.work;
-  return work.count > 0 &&
-         (isPageable(work.inputs[0]) || std::any_of(work.outputs, work.outputs + work.outputCount, isPageable));
+  return work.count > 0 && (isUsersHostMemory(work.inputs[0]) ||
+                            std::any_of(work.outputs, work.outputs + work.outputCount, isUsersHostMemory));
 }
 
 }  // namespace
+
+void enqueueCopy(void* to, const void* from, size_t bytes, Stream stream) {
+  // The runtime may read pageable memory at once, before the stream's earlier work has written it.
+  if (!pinnedAlias(from) && vendor::kindOf(from) == MemoryKind::pageable && vendor::captureId(stream) == 0) {
+    GPU_CALL(StreamSynchronize, stream);
+  }
+  GPU_CALL(MemcpyAsync, to, from, bytes, GPU(MemcpyDefault), stream);
+}
 
 bool needsStream(const hetcclLane& lane) {
   return std::any_of(lane.commands, lane.commands + lane.commandCount, isBeyondKernels);

@@ -101,11 +101,11 @@ hetcclPlugin makePlugin() {
   };
   plugin.free = [](Device* device, void* memory) { return on(device, [&] { freeShared(memory); }); };
   plugin.copy = [](Device* device, void* to, const void* from, size_t bytes, hetcclStream_t stream) {
-    return on(device, [&] { GPU_CALL(MemcpyAsync, to, from, bytes, GPU(MemcpyDefault), toStream(stream)); });
+    return on(device, [&] { enqueueCopy(to, from, bytes, toStream(stream)); });
   };
   plugin.isHostMemory = [](Device* device, const void* memory) {
     int host = 0;
-    on(device, [&] { host = vendor::isHostMemory(memory); });
+    on(device, [&] { host = vendor::kindOf(memory) != MemoryKind::device; });
     return host;
   };
   plugin.pin = [](Device* device, void* memory, size_t bytes) { return on(device, [&] { pin(memory, bytes); }); };

@@ -43,6 +43,9 @@ struct FlagOperation {
   bool awaits;
 };
 
+/// Managed memory counts as the device's.
+enum class MemoryKind { device, pinned, pageable };
+
 namespace vendor {
 
 struct Properties {
@@ -77,7 +80,7 @@ void* allocateShareable(size_t bytes);
 /// Pinned memory with one address for host and device.
 void* allocateHost(size_t bytes);
 void freeHost(void* memory);
-bool isHostMemory(const void* memory);
+MemoryKind kindOf(const void* memory);
 /// The start of the allocation that holds `memory`.
 void* allocationOf(void* memory);
 void exportDmaBuf(void* memory, size_t bytes, int& descriptor, uint64_t& offset);

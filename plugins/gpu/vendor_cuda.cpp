@@ -155,10 +155,11 @@ void* allocateHost(size_t bytes) {
 
 void freeHost(void* memory) { forget(cudaFreeHost(memory)); }
 
-bool isHostMemory(const void* memory) {
+MemoryKind kindOf(const void* memory) {
   cudaPointerAttributes attributes{};
   GPU_CALL(PointerGetAttributes, &attributes, memory);
-  return attributes.type == cudaMemoryTypeUnregistered || attributes.type == cudaMemoryTypeHost;
+  if (attributes.type == cudaMemoryTypeUnregistered) return MemoryKind::pageable;
+  return attributes.type == cudaMemoryTypeHost ? MemoryKind::pinned : MemoryKind::device;
 }
 
 void* allocationOf(void* memory) {

@@ -80,18 +80,19 @@ void* allocateHost(size_t bytes) {
 
 void freeHost(void* memory) { forget(hipHostFree(memory)); }
 
-bool isHostMemory(const void* memory) {
+MemoryKind kindOf(const void* memory) {
   hipPointerAttribute_t attributes{};
   const hipError_t result = hipPointerGetAttributes(&attributes, memory);
   forget(result);
-  if (result == hipErrorInvalidValue) return true;  // How HIP 5 answers for memory that it does not know.
+  if (result == hipErrorInvalidValue) return MemoryKind::pageable;  // How HIP 5 answers.
   check(result, "hipPointerGetAttributes");
 #if HIP_VERSION_MAJOR >= 6
-  return attributes.type == hipMemoryTypeUnregistered ||
-         (attributes.type == hipMemoryTypeHost && !attributes.isManaged);
+  const hipMemoryType type = attributes.type;
+  if (type == hipMemoryTypeUnregistered) return MemoryKind::pageable;
 #else
-  return attributes.memoryType == hipMemoryTypeHost && !attributes.isManaged;
+  const hipMemoryType type = attributes.memoryType;
 #endif
+  return type == hipMemoryTypeHost && !attributes.isManaged ? MemoryKind::pinned : MemoryKind::device;
 }
 
 void* allocationOf(void* memory) {

@@ -1,0 +1,175 @@
+#include <algorithm>
+#include <thread>
+
+#include "gpu/card.hpp"
+#include "gpu/cold_kernel.hpp"
+
+namespace hetccl::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Several slots' worth, and no multiple of a pack.
+constexpr size_t elementCount = 100'003;
+
+void expectOk(cudaError_t result) { EXPECT_EQ(result, cudaSuccess) << cudaGetErrorString(result); }
+
+struct Buffers {
+  explicit Buffers(const Communicator& comm)
+      : comm(comm), owned(comm), in(comm, elementCount), out(comm, elementCount) {}
+
+  cudaStream_t stream() const { return static_cast<cudaStream_t>(owned.get()); }
+
+  void fill(int value) const {
+    const std::vector<int> values(elementCount, value);
+    comm.copy(values.data(), in.data(), elementCount, stream());
+    comm.synchronize(stream());
+  }
+
+  void expect(int value) const {
+    std::vector<int> values(elementCount);
+    comm.synchronize(stream());
+    comm.copy(out.data(), values.data(), elementCount, stream());
+    comm.synchronize(stream());
+    EXPECT_EQ(std::count(values.begin(), values.end(), value), std::ssize(values)) << "of " << value;
+  }
+
+  void allReduce() const { comm.allReduce(in.data(), out.data(), elementCount, hetcclSum, stream()); }
+  void send(int peer) const { comm.send(in.data(), elementCount, peer, stream()); }
+  void recv(int peer) const { comm.recv(out.data(), elementCount, peer, stream()); }
+
+  void exchange(int peer) const {
+    const Group group;
+    send(peer);
+    recv(peer);
+  }
+
+  const Communicator& comm;
+  Stream owned;
+  Buffer<int> in;
+  Buffer<int> out;
+};
+
+/// Rank 1 is late, so rank 0's operation is still pending when it does something that waits for the whole device.
+void behindPendingOperation(const Buffers& buffers, int round, const std::function<void()>& action) {
+  buffers.fill(round + buffers.comm.rank());
+  if (buffers.comm.rank() == 1) std::this_thread::sleep_for(30ms);
+  buffers.allReduce();
+  action();
+  buffers.expect(2 * round + 1);
+}
+
+void replay(const Buffers& buffers, const std::function<void()>& calls, const std::function<int(int)>& expected) {
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t instance = nullptr;
+  expectOk(cudaStreamBeginCapture(buffers.stream(), cudaStreamCaptureModeGlobal));
+  calls();
+  expectOk(cudaStreamEndCapture(buffers.stream(), &graph));
+  expectOk(cudaGraphInstantiateWithFlags(&instance, graph, 0));
+  expectOk(cudaGraphDestroy(graph));
+  for (int round = 10; round < 40; round += 10) {
+    buffers.fill(round + buffers.comm.rank());
+    expectOk(cudaGraphLaunch(instance, buffers.stream()));
+    buffers.expect(expected(round));
+    // An ordinary call between replays must not disturb the graph's memory.
+    buffers.exchange(buffers.comm.rank() ^ 1);
+    buffers.expect(round + (buffers.comm.rank() ^ 1));
+  }
+  expectOk(cudaGraphExecDestroy(instance));
+}
+
+void groupedAgainstUngrouped(const Buffers& buffers, bool sendsFirst) {
+  const int rank = buffers.comm.rank();
+  buffers.fill(rank + (sendsFirst ? 50 : 60));
+  if (rank == 0) {
+    buffers.exchange(1);
+  } else {
+    sendsFirst ? buffers.send(0) : buffers.recv(0);
+    sendsFirst ? buffers.recv(0) : buffers.send(0);
+  }
+  buffers.expect(1 - rank + (sendsFirst ? 50 : 60));
+}
+
+void tryToStall(Communicator& comm) {
+  const Buffers buffers(comm);
+  void* spare = nullptr;
+  expectOk(cudaMalloc(&spare, 64 << 20));
+  behindPendingOperation(buffers, 1, [&] { expectOk(cudaFree(spare)); });
+  behindPendingOperation(buffers, 2, [&] { launchColdKernel(buffers.stream()); });
+  behindPendingOperation(buffers, 3, [&] { launchColdKernel(buffers.stream()); });
+  groupedAgainstUngrouped(buffers, true);
+  groupedAgainstUngrouped(buffers, false);
+  const int peer = 1 - comm.rank();
+  replay(
+      buffers, [&] { buffers.allReduce(); }, [](int round) { return 2 * round + 1; });
+  replay(
+      buffers, [&] { buffers.exchange(peer); }, [&](int round) { return round + peer; });
+}
+
+/// One lane of NCCL's beside lanes of ours: rank 0 is grouped, and its peers force both kinds to progress together.
+void tryToStallBesideNccl(Communicator& comm) {
+  const Buffers buffers(comm);
+  // NCCL connects at first use, which holds up the caller.
+  if (comm.rank() < 2) buffers.exchange(1 - comm.rank());
+  for (const int first : {1, 2}) {
+    const int second = 3 - first;
+    buffers.fill(10 * first + comm.rank());
+    if (comm.rank() == 0) {
+      const Group group;
+      buffers.send(first);
+      buffers.recv(second);
+    } else if (comm.rank() == first) {
+      buffers.recv(0);
+      buffers.send(second);
+    } else {
+      buffers.recv(first);
+      buffers.send(0);
+    }
+    buffers.expect(10 * first + (comm.rank() == 0 ? second : comm.rank() == first ? 0 : first));
+  }
+}
+
+class Stalls : public OnCard {
+protected:
+  static void withEveryGate() {
+    letNcclShareTheCard();
+    for (const char* gates : everyGate) {
+      SCOPED_TRACE(gates);
+      Job("cuda/a cuda/b", {{"HETCCL_GATES", gates}}).onProcesses(tryToStall);
+    }
+    Job("cuda/a cuda/a cuda/b").onProcesses(tryToStallBesideNccl);
+  }
+};
+
+TEST_F(Stalls, NoneByDefault) { withEveryGate(); }
+
+TEST_F(Stalls, NoneWithOneHardwareQueue) {
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 1);
+  withEveryGate();
+}
+
+TEST_F(Stalls, NoneWithBlockingLaunches) {
+  setenv("CUDA_LAUNCH_BLOCKING", "1", 1);
+  withEveryGate();
+}
+
+TEST_F(Stalls, AnAbortReleasesAHeldStream) {
+  for (const char* gates : everyGate) {
+    Job("cuda/a host", {{"HETCCL_GATES", gates}}).onProcesses([](Communicator& comm) {
+      const Buffers buffers(comm);
+      comm.barrier(buffers.stream());
+      comm.synchronize(buffers.stream());
+      if (comm.rank() == 1) {
+        std::this_thread::sleep_for(50ms);
+        comm.revoke();
+      } else {
+        EXPECT_THROW((buffers.allReduce(), comm.synchronize(buffers.stream())), Exception);
+        expectOk(cudaStreamSynchronize(buffers.stream()));
+      }
+      comm.abort();
+    });
+  }
+}
+
+}  // namespace
+}  // namespace hetccl::test
