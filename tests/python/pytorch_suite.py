@@ -5,6 +5,7 @@ The suite opens its tests by the backend's name. Here, any backend gets all test
 
 import argparse
 import contextlib
+import inspect
 import json
 import os
 import re
@@ -16,6 +17,8 @@ from unittest import mock
 import ranks
 import torch._dynamo  # noqa: F401  Imported once, instead of in every rank.
 import torch.distributed as dist
+
+GLOO_ONLY = "only implemented for GLOO"
 
 
 class OpenName(str):
@@ -51,6 +54,9 @@ def run_test(module, common, suite, name, size):
     test = getattr(suite, name)
     if reason := getattr(test, "__unittest_skip_why__", None) or getattr(test, "_skipped_reason", None):
         return "skipped", reason
+
+    if GLOO_ONLY in inspect.getsource(dist.monitored_barrier) and "dist.monitored_barrier(" in inspect.getsource(test):
+        return "skipped", f"in this PyTorch, monitored_barrier is {GLOO_ONLY}"
 
     def body(me):
         case = suite(name)

@@ -19,7 +19,7 @@ import pytest
 import torch
 import torch.distributed as dist
 
-PATIENCE = int(os.environ.get("PAT", 120))
+PATIENCE = 120
 
 HOST = {"HETCCL_DEVICE": "host"}
 GENERIC = {"HETCCL_DEVICE": "torch-cpu"}
