@@ -22,7 +22,8 @@ class Network::State {
 public:
   State(Control& control, const Topology& topology, const Settings& settings, Device& device, Options options)
       : context_{control, topology, settings, allowanceOfOneLink(topology, options.eagerBytes)},
-        fabric_(control, topology, settings, device, options.slots) {
+        fabric_(control, topology, settings, device, options.slots),
+        failure_(options.failure) {
     requireWaysToAllPeers();
   }
 
@@ -120,8 +121,9 @@ private:
     uint64_t senders = 0;
     uint64_t bytes = 0;
     for (net::Channel* channel : context_.active) {
-      senders += channel->inbox().inFlight() > 0 ? 1 : 0;
-      bytes += channel->inbox().inFlight();
+      const size_t granted = channel->inbox().payloadInFlight();
+      senders += granted > 0 ? 1 : 0;
+      bytes += granted;
     }
     peakSenders_.raiseTo(senders);
     peakGrantedBytes_.raiseTo(bytes);
@@ -139,7 +141,7 @@ private:
     for (;;) {
       // Each is asked every time, since asking is also what lets a peer that closes with us finish.
       const auto waiting = std::ranges::count_if(channels_, [](auto& entry) { return !entry.second->drained(); });
-      if (waiting == 0) return;
+      if (waiting == 0 || (failure_ != nullptr && failure_->happened())) return;
       if (backoff.waited() > context_.settings.timeout) {
         return log(LogLevel::warning, "closing {} links whose peers have not taken all that was sent", waiting);
       }
@@ -149,6 +151,7 @@ private:
 
   net::Context context_;
   net::Fabric fabric_;
+  const Failure* failure_;
   net::TcpShared tcp_;
   net::PollSet polled_;
   bool abandoned_ = false;

@@ -19,6 +19,7 @@ public:
   struct Options {
     std::span<std::byte> slots;  ///< Pinned host memory, from which the executor cuts its slots.
     size_t eagerBytes = 0;       ///< What all peers together may send us ahead of our receives. Equal on all ranks.
+    const Failure* failure = nullptr;  ///< The communicator's, which ends the draining. It must outlive the network.
   };
 
   /// Since creation or resetCounters().

@@ -120,6 +120,12 @@ void Inbox::stash(const Frame& frame) {
   }
 }
 
+size_t Inbox::payloadInFlight() const {
+  uint64_t ticket = pieces_.completed() + 1;
+  while (ticket <= pieces_.posted() && pieces_[ticket].bytes == 0) ++ticket;
+  return ticket > pieces_.posted() ? 0 : std::min(inFlight(), granted_ - std::min(granted_, pieces_[ticket].begin));
+}
+
 void Inbox::grant(size_t bytes) {
   granted_ = std::clamp(granted_ + bytes, pieces_.completedEnd(), pieces_.end());
   grantedTickets_ = std::max(grantedTickets_, pieces_.completed());

@@ -65,6 +65,8 @@ public:
   size_t expected() const { return beyondLanded(pieces_.end()); }
   size_t ready() const { return beyondLanded(std::max(granted_, std::min(wanted_, pieces_.end()))); }
   size_t inFlight() const { return beyondLanded(granted_); }
+  /// Like inFlight(), but an empty piece counts for nothing.
+  size_t payloadInFlight() const;
   /// Whether an incomplete piece is subject to grant().
   bool paced() const { return holdsStrict_ && strictEnd_ > pieces_.completedEnd(); }
 

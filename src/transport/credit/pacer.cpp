@@ -8,12 +8,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Seconds horizon = 80ms;    // The window holds this much, so that grants are few and never late.
+constexpr Seconds horizon = 200ms;   // The window holds this much, so that grants are few and never late.
 constexpr auto samplePeriod = 25ms;  // Long against the scheduler's jitter.
 constexpr auto reservation = 5ms;    // Ranks enter a call about together: a rate is kept for who is expected.
 constexpr size_t windowPerSender = 64 * KiB;
 constexpr size_t smallestGrant = 16 * KiB;
-constexpr double harmlessBurst = 16 * KiB;  // Any switch can queue it.
+constexpr size_t harmlessBurst = 16 * KiB;  // Any switch can queue it.
 
 bool stalled(const Flow& flow, Clock::time_point now) {
   return flow.inbox.inFlight() > 0 && now - flow.heard > Pacer::patience;
@@ -48,10 +48,12 @@ double Pacer::admit(Clock::time_point now) {
     }
     if (flow->admitted) total += flow->inbox.expected();
   }
+  size_t reserved = 0;
   for (const Flow* flow : flows_) {
-    if (!flow->admitted && now - flow->heard < reservation && places-- > 0) total += flow->inbox.expected();
+    if (!flow->admitted && now - flow->heard < reservation && places-- > 0) reserved += flow->inbox.expected();
   }
-  return static_cast<double>(total);
+  reserving_ = reserved > 0;
+  return static_cast<double>(total + reserved);
 }
 
 void Pacer::grant(Clock::time_point now) {
@@ -74,11 +76,10 @@ void Pacer::grant(Clock::time_point now) {
     inbox.grant(bytes);
     room -= bytes;
   }
-  if (!busySince_ && room < window()) busySince_ = now;
 }
 
 void Pacer::setRates(double total) {
-  const double pace = total > harmlessBurst ? delivery_.pace() : unlimited;
+  const double pace = flows_.size() > 1 && total > harmlessBurst ? delivery_.pace() : unlimited;
   const auto fair = [&](const Flow& flow) { return pace * static_cast<double>(flow.inbox.expected()) / total; };
   // Each change costs a packet to every sender, so small errors are left alone.
   double surplus = 0;
@@ -97,31 +98,44 @@ void Pacer::setRates(double total) {
 
 void Pacer::countLosses(Flow& flow) {
   const uint64_t losses = flow.losses();
-  lost_ |= std::exchange(flow.lossesSeen, losses) != losses;
+  losses_ += losses - std::exchange(flow.lossesSeen, losses);
 }
 
 void Pacer::measure(Clock::time_point now) {
-  bool busy = false;
+  size_t arrived = 0;
+  size_t underWay = 0;
+  bool steady = !reserving_;
   for (Flow* flow : flows_) {
     const Offset done = flow->inbox.pieces().done();
     if (done != flow->done) {
-      delivered_ += done - std::exchange(flow->done, done);
+      arrived += done - std::exchange(flow->done, done);
       flow->heard = now;
+      flow->flowing = true;
     }
-    busy |= flow->admitted && flow->inbox.inFlight() > 0;
+    flow->flowing = flow->flowing && flow->inbox.inFlight() > 0;
+    if (flow->admitted) {
+      underWay += flow->inbox.inFlight();
+      steady = steady && flow->flowing;
+    }
     if (flow->inbox.paced()) continue;
-    flow->joined = flow->admitted = false;
+    flow->joined = flow->admitted = flow->flowing = false;
     if (flow->inbox.holdsStrictPieces()) countLosses(*flow);
   }
   std::erase_if(flows_, [](const Flow* flow) { return !flow->joined; });
+  // Periods begin and end with arrivals, or they would cut through packets that wait for this thread.
+  if (arrived > 0 || !steady) sample(now, arrived, steady && underWay > harmlessBurst);
+}
 
-  if (busySince_) period_ += now - *busySince_;
-  busySince_ = busy ? std::optional(now) : std::nullopt;
+void Pacer::sample(Clock::time_point now, size_t arrived, bool steady) {
+  if (steadySince_ && arrived > 0) {
+    period_ += now - *steadySince_;
+    delivered_ += arrived;
+  }
+  steadySince_ = steady ? std::optional(now) : std::nullopt;
   if (period_ < samplePeriod) return;
   for (Flow* flow : flows_) countLosses(*flow);
-  if (delivered_ > 0) delivery_.add(static_cast<double>(delivered_), period_, std::exchange(lost_, false));
-  period_ = {};
-  delivered_ = 0;
+  delivery_.add(static_cast<double>(std::exchange(delivered_, 0)), std::exchange(period_, {}),
+                std::exchange(losses_, 0));
 }
 
 }  // namespace hetccl::net

@@ -18,6 +18,7 @@ struct Flow {
   // The pacer's own.
   bool joined = false;
   bool admitted = false;
+  bool flowing = false;  ///< It has delivered since it last had nothing under way.
   Offset done = 0;
   uint64_t lossesSeen = 0;
   Clock::time_point heard{};  ///< When it joined, was admitted, or last delivered.
@@ -29,7 +30,7 @@ struct Flow {
 class Pacer {
 public:
   static constexpr size_t smallestWindow = 512 * KiB;
-  static constexpr size_t largestWindow = 16 * MiB;
+  static constexpr size_t largestWindow = 8 * MiB;
   static constexpr size_t mostSenders = 32;
   /// A sender that delivers nothing for this long gives its part up.
   static constexpr auto patience = std::chrono::milliseconds(100);
@@ -48,17 +49,19 @@ public:
 private:
   double admit(Clock::time_point now);
   void setRates(double total);
+  void sample(Clock::time_point now, size_t arrived, bool steady);
   void countLosses(Flow& flow);
 
   std::vector<Flow*> flows_;  // In the order of posting, which the schedule has staggered.
   DeliveryRate delivery_;
   bool newcomers_ = false;
+  bool reserving_ = false;
 
-  // The period that is being measured.
-  std::optional<Clock::time_point> busySince_;
+  // The period that is being measured. It leaves out the start and the end of a call, when the link cannot be full.
+  std::optional<Clock::time_point> steadySince_;
   Clock::duration period_{};
   size_t delivered_ = 0;
-  bool lost_ = false;
+  uint64_t losses_ = 0;
 };
 
 }  // namespace hetccl::net

@@ -9,8 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-
-#include "base/error.hpp"
+#include <string>
 
 namespace hetccl::net {
 namespace {
@@ -35,12 +34,20 @@ std::string hostOfEnd(int fd, decltype(&::getsockname) getEnd) {
 
 }  // namespace
 
-TcpSocket::TcpSocket(Descriptor connection) : descriptor_(std::move(connection)) {
-  const int on = 1;
-  if (::setsockopt(fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0) throw systemError("setting TCP_NODELAY");
+TcpSocket::TcpSocket(Descriptor connection)
+    : descriptor_(std::move(connection)), loopback_(hostOfEnd(fd(), ::getsockname) == hostOfEnd(fd(), ::getpeername)) {
+  // Both are improvements that some kernels refuse.
+  if (loopback_) {
+    // Nothing can congest here, and BBR would only hold packets back. Reno is always built in.
+    constexpr std::string_view plainest = "reno";
+    ::setsockopt(fd(), IPPROTO_TCP, TCP_CONGESTION, plainest.data(), plainest.size());
+  } else {
+    // A call's last packet has no successor to reveal its loss, so that costs a timeout: by default 200 ms.
+    constexpr int shortestTimeout = 45;  // TCP_RTO_MIN_US, from Linux 6.15.
+    const int microseconds = 10'000;
+    ::setsockopt(fd(), IPPROTO_TCP, shortestTimeout, &microseconds, sizeof microseconds);
+  }
 }
-
-bool TcpSocket::isLoopback() const { return hostOfEnd(fd(), ::getsockname) == hostOfEnd(fd(), ::getpeername); }
 
 void TcpSocket::pace(double rate) {
   const uint64_t pace = rate < 1e15 ? static_cast<uint64_t>(std::max(rate, 1e4)) : UINT64_MAX;

@@ -16,7 +16,7 @@ public:
   explicit operator bool() const { return static_cast<bool>(descriptor_); }
 
   /// Whether both ends have one address, so that no NIC or switch lies between them.
-  bool isLoopback() const;
+  bool isLoopback() const { return loopback_; }
   /// The kernel spaces the packets out, whatever our threads are doing. Bytes a second; may be infinite.
   void pace(double rate);
 
@@ -30,6 +30,7 @@ public:
 
 private:
   Descriptor descriptor_;
+  bool loopback_ = false;
   uint64_t pace_ = UINT64_MAX;
 };
 
