@@ -67,13 +67,12 @@ TEST(AlltoAllBounds, ADirectScheduleKeepsItsFanInAndBudgetWithASlowReceiver) {
 
 TEST(AlltoAllBounds, ARelayedScheduleKeepsItsFanInAndBudgetWithASlowReceiver) {
   // A relay hears from one rank of each other host, and bruck from one rank in each round.
-  constexpr size_t greeting = 1;  // The counter also sees the empty message from the rank before.
   for (const auto& [schedule, senders] :
        std::map<std::string, size_t>{{"forward", 2}, {"aggregate", 2}, {"bruck", 4}}) {
     scheduledJob(layoutOfHosts(3, 3), schedule).onThreads([&name = schedule, bound = senders](Communicator& comm) {
       SCOPED_TRACE(name);
       exchangeWithSlowReceiver(comm, name == "bruck" ? 2 * KiB : 256 * KiB);
-      EXPECT_THAT(counterOf(comm, "peakNetworkSenders"), AllOf(testing::Ge(1), testing::Le(bound + greeting)));
+      EXPECT_THAT(counterOf(comm, "peakNetworkSenders"), AllOf(testing::Ge(1), testing::Le(bound)));
       expectWithinBudget(comm);
     });
   }

@@ -109,7 +109,7 @@ TEST(Link, ADifferentCallIsAlsoFoundInWhatArrivedEarly) {
   world.runUntil([&] { return world.link(0, 1).sent(1); });
   world.runFor(20ms);
   world.link(1, 0).receive({world.slots(1).data(), 100, call(2, 100)});
-  EXPECT_THAT(world.runIntoError({1}), HasSubstr("rank 0 (node0, host) is at allreduce #1"));
+  EXPECT_THAT(world.runIntoError({1}), AllOf(HasSubstr("allreduce #1"), HasSubstr("allreduce #2")));
 }
 
 TEST(Link, WhatWasSentArrivesAfterItsSenderHasLeft) {
