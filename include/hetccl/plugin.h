@@ -66,8 +66,16 @@ typedef enum {
   hetcclCommandNothing, /* only its flags */
   hetcclCommandCopy,    /* `work`: `count` bytes from the one input to every output; pageable memory too */
   hetcclCommandReduce,  /* `work` */
-  hetcclCommandNative   /* `native`; those that follow each other with no flag between them form one group */
+  hetcclCommandNative,  /* `native`; those that follow each other with no flag between them form one group */
+  hetcclCommandRows     /* `work` and `rows`: rows of `count` bytes from input i to output i; only if `copiesRows` */
 } hetcclCommandKind;
+
+/* Each operand is the first of `count` rows, in device or pinned memory. Strides are in bytes. */
+typedef struct {
+  size_t count;
+  size_t inputStride;
+  size_t outputStride;
+} hetcclRows;
 
 /* Flags lie in pinned host memory. hetccl raises them to 1 and the device lowers them to 0, so a program holds no
  * sequence number and can be replayed. A flag is raised again only after it was lowered. */
@@ -77,6 +85,7 @@ typedef struct {
   uint32_t* lower; /* if set, 0 is stored here once the host can see all that the lane has done so far */
   hetcclWork work;
   hetcclNativeCall native;
+  hetcclRows rows;
 } hetcclCommand;
 
 /* Commands that run strictly in order. */
@@ -95,6 +104,38 @@ typedef struct {
   void* releaseContext;
 } hetcclProgram;
 
+/* ---- Rows that are routed by tables. All memory is the device's, and is read when the work runs. ---- */
+
+/* Row r of `rows` is tied to the rows of `scattered` that a line of the table names. -1 names none. */
+typedef struct {
+  void* rows;
+  void* scattered;
+  size_t count;
+  size_t rowBytes;
+  const int32_t* table;
+  const int32_t* lines; /* the line of each row; null: row r has line r */
+  const float* weights; /* for a sum, one for each entry of the table; null: all are 1 */
+  int width;            /* the entries in a line */
+  /* 0: each row is copied to those that it is tied to. 1: it becomes their weighted sum, added up in float32 from +0,
+   * in the line's order, and rounded once. */
+  int sums;
+  hetcclDataType_t type; /* of a sum: float16, bfloat16 or float32 */
+} hetcclFan;
+
+/* Sorts entries into buckets, keeping their order. The n-th entry whose key is first + b gets the place
+ * b * capacity + n, and all others get -1. */
+typedef struct {
+  const int32_t* keys;
+  int32_t* places;
+  int32_t* counts; /* by bucket */
+  uint32_t* fault; /* pinned: set to 1 if a bucket overflows, or a key is not in [-1, keyLimit) */
+  int32_t entries;
+  int32_t keyLimit;
+  int32_t first;
+  int32_t buckets;
+  int32_t capacity;
+} hetcclSort;
+
 /* ---- The plugin ---- */
 
 typedef struct {
@@ -104,6 +145,7 @@ typedef struct {
   uint32_t reduceTypes;   /* bit t is set if `launch` reduces hetcclDataType_t t, with every op */
   int launches;           /* `launch` works on this device, with the gates that were asked for */
   int lacksDefaultStream; /* the vendor has none, so each rank gets a stream of its own for null */
+  int copiesRows;         /* `launch` takes hetcclCommandRows, and `fan` and `sort` work */
 } hetcclDeviceInfo;
 
 /* The vendor's own collective library. */
@@ -174,6 +216,11 @@ typedef struct {
   hetcclStatus (*nativeCheck)(hetcclNative* comm);
   /* With `abort`, it also ends calls that are under way, and waits for no peer. */
   void (*nativeDestroy)(hetcclNative* comm, int abort);
+
+  /* Needed for `copiesRows`. In stream order. Without them rows move by `copy`, and the host waits to sort and to add.
+   */
+  hetcclStatus (*fan)(hetcclDevice* device, const hetcclFan* fan, hetcclStream_t stream);
+  hetcclStatus (*sort)(hetcclDevice* device, const hetcclSort* sort, hetcclStream_t stream);
 } hetcclPlugin;
 
 /* The one symbol that a plugin's library exports. */

@@ -56,6 +56,7 @@ void LaneWriter::write(const hetcclCommand& command) {
         throw std::runtime_error("the device cannot reduce " + std::string(dataTypes[work.type].name));
       resources_.scratch ? reduceStaged(work) : reduce(resources_.reducer.describe(work));
       break;
+    case hetcclCommandRows: throw std::runtime_error("the OpenCL plugin copies no rows");
     case hetcclCommandNative: throw std::runtime_error("OpenCL has no collective library");
   }
   if (command.lower) gates_.lowerAfter(end(), command.lower, queue_, resources_.stream);

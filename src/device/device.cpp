@@ -7,6 +7,7 @@
 #include <mutex>
 #include <tuple>
 
+#include "base/backoff.hpp"
 #include "base/log.hpp"
 #include "device/host_plugin.hpp"
 #include "device/inline_launch.hpp"
@@ -143,6 +144,10 @@ bool Device::idle(hetcclStream_t stream) {
   int idle = 0;
   check(plugin_.queryStream(handle_, stream, &idle), "querying a stream");
   return idle != 0;
+}
+
+void Device::drain(hetcclStream_t stream) {
+  for (Backoff backoff; !idle(stream);) backoff.pause();
 }
 
 uint64_t Device::captureId(hetcclStream_t stream) {

@@ -54,6 +54,8 @@ public:
   void destroyStream(hetcclStream_t stream);
   Stream ownedStream();
   bool idle(hetcclStream_t stream);
+  /// Waits for a stream that holds nothing that waits for a peer.
+  void drain(hetcclStream_t stream);
   uint64_t captureId(hetcclStream_t stream);
 
   /// Enqueues the program. On a device that cannot wait for flags, this thread runs it to its end instead.

@@ -1,5 +1,6 @@
 #include "device/host_reduce.hpp"
 
+#include <cstring>
 #include <vector>
 
 #include "device/reduce/instruction_sets.hpp"
@@ -27,6 +28,18 @@ HostReducer hostReducer(hetcclDataType_t type, hetcclRedOp_t op) {
 
 void copyStreaming(void* to, const void* from, size_t bytes) {
   supportedHostKernels().front()->copyStreaming(to, from, bytes);
+}
+
+void fanOnHost(const hetcclFan& fan) {
+  if (fan.sums != 0) return supportedHostKernels().front()->sumRows(fan);
+  for (size_t row = 0; row < fan.count; ++row) {
+    const size_t line = fan.lines != nullptr ? fan.lines[row] : row;
+    for (const int32_t tied : std::span(fan.table + line * fan.width, fan.width)) {
+      if (tied < 0) continue;
+      std::memcpy(static_cast<char*>(fan.scattered) + tied * fan.rowBytes,
+                  static_cast<const char*>(fan.rows) + row * fan.rowBytes, fan.rowBytes);
+    }
+  }
 }
 
 std::string_view hostInstructionSet() { return supportedHostKernels().front()->name; }

@@ -19,6 +19,9 @@ HostReducer hostReducer(hetcclDataType_t type, hetcclRedOp_t op);
 /// A memcpy that writes past the cache, fenced before it returns.
 void copyStreaming(void* to, const void* from, size_t bytes);
 
+/// Runs a hetcclFan in host memory.
+void fanOnHost(const hetcclFan& fan);
+
 /// The instructions that hostReducer chose, such as "avx512".
 std::string_view hostInstructionSet();
 
@@ -27,6 +30,7 @@ struct HostKernels {
   const char* name;
   HostReducer reducers[hetcclNumTypes][hetcclMin + 1];
   void (*copyStreaming)(void* to, const void* from, size_t bytes);
+  void (*sumRows)(const hetcclFan& fan);
 };
 
 /// Those that this processor can run, the fastest first.

@@ -40,7 +40,8 @@ private:
         for (void* output : std::span(work.outputs, work.outputCount))
           device_.copy(output, work.inputs[0], work.count, stream_);
         break;
-      case hetcclCommandReduce: throw Error(hetcclInternalError, "{} cannot reduce", device_.name());
+      case hetcclCommandRows:
+      case hetcclCommandReduce: throw Error(hetcclInternalError, "{} can only copy", device_.name());
       case hetcclCommandNative: {
         const auto calls = nativeGroup(left_);
         device_.check(device_.plugin().nativeRun(device_.handle(), calls.data(), calls.size(), stream_),
@@ -62,7 +63,7 @@ private:
 
 void launchInline(Device& device, const hetcclProgram& program, hetcclStream_t stream) {
   Backoff backoff;
-  while (!device.idle(stream)) backoff.pause();
+  device.drain(stream);
 
   // A native call waits for its peers inside its stream, so each lane needs one of its own.
   std::vector<Device::Stream> streams;

@@ -22,7 +22,7 @@ inline void lowerFlag(uint32_t* flag) {
 inline bool isLowered(uint32_t& flag) { return std::atomic_ref(flag).load(std::memory_order_acquire) == 0; }
 
 inline bool hasWork(const hetcclCommand& command) {
-  return command.kind == hetcclCommandCopy || command.kind == hetcclCommandReduce;
+  return command.kind != hetcclCommandNothing && command.kind != hetcclCommandNative;
 }
 
 /// The calls of the group that starts with the first of `commands`, which is a native one.

@@ -18,6 +18,7 @@ public:
   bool done() const { return step_ == nullptr; }
   const Step& step() const { return *step_; }
   const Loop* loop() const { return loop_; }
+  size_t iteration() const { return iteration_; }
   size_t bytes() const { return std::min(step_->chunk, step_->bytes - index() * step_->chunk); }
 
   /// Where this chunk lies in the operand's buffer.

@@ -17,9 +17,11 @@ std::vector<int> ranksPerHost(const Topology& topology) {
 }
 
 /// Larger rings only cost: a host wants them in its L2 cache, and a copy engine is at full speed with 4 MiB chunks.
-size_t usefulRing(const Topology& topology) {
+/// Devices get more only from a larger budget, up to what the 32-bit offsets of messages reach.
+size_t usefulRing(const Topology& topology, const Settings& settings) {
   const auto isHost = [](const Cluster& cluster) { return cluster.vendor == "host"; };
-  if (!std::ranges::all_of(topology.clusters, isHost)) return 16 * MiB;
+  if (!std::ranges::all_of(topology.clusters, isHost))
+    return std::clamp(roundDown(settings.bufferSize / 4, page), 16 * MiB, 1024 * MiB);
   return crowded(topology) || topology.hosts.size() > 1 ? 1 * MiB : 256 * KiB;
 }
 
@@ -38,8 +40,8 @@ Staging divideBudget(const Topology& topology, const Settings& settings) {
 
   Staging staging{.scratch = roundDown(2 * part, page), .chunk = roundDown(part, page)};
   if (neighbours > 0) {
-    staging.ring = std::min(roundDown(rings * 2 / 3 / neighbours, page), usefulRing(topology));
-    staging.pairRing = std::min(roundDown(rings / neighbours - staging.ring, page), usefulRing(topology));
+    staging.ring = std::min(roundDown(rings * 2 / 3 / neighbours, page), usefulRing(topology, settings));
+    staging.pairRing = std::min(roundDown(rings / neighbours - staging.ring, page), usefulRing(topology, settings));
   }
   staging.pool = roundDown(network * 5 / 16, page);
   staging.pairPool = roundDown(network * 5 / 16, page);

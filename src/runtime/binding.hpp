@@ -1,9 +1,11 @@
 #pragma once
 
 #include <array>
+#include <memory>
 
 #include "device/host_reduce.hpp"
 #include "plan/cursor.hpp"
+#include "plan/pages.hpp"
 #include "plan/signature.hpp"
 
 namespace hetccl {
@@ -27,6 +29,8 @@ struct Binding {
   Scalar scalar;
   HostReducer reducer = nullptr;   ///< For a call that reduces.
   std::byte* hostChunk = nullptr;  ///< Set if the host reduces for the device: room for a chunk, after a cache line.
+  std::shared_ptr<const Pages> pages;  ///< If set, where a send's input or a receive's output really lies.
+  uint32_t* fault = nullptr;           ///< As in Request.
 
   std::byte* at(const Cursor& cursor, const Operand& operand) const {
     return memory[static_cast<size_t>(operand.place)] + cursor.offset(operand);

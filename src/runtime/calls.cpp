@@ -6,8 +6,8 @@
 
 namespace hetccl {
 
-
-Lane& Communicator::openLane(const Request& request) { std::unique_ptr<Lane>& lane = lanes_[request.lane()];
+Lane& Communicator::openLane(const Request& request) {
+  std::unique_ptr<Lane>& lane = lanes_[request.lane()];
   if (request.kind == Request::Kind::collective) {
     lane = std::make_unique<Lane>(channels_, Traffic::collective, Pools{memory_.sendPool(), memory_.receivePool()});
   } else {
@@ -27,7 +27,9 @@ Binding Communicator::bind(const Request& request, const PlanCache::Entry& entry
           .streams = entry.streams,
           .ranks = size(),
           .scalar = request.scalar,
-          .reducer = entry.reducer};
+          .reducer = entry.reducer,
+          .pages = request.pages,
+          .fault = request.fault};
 }
 
 void Communicator::run(const Request& request) {
@@ -51,6 +53,7 @@ ProgramBuilder::Entry Communicator::prepare(const Request& request) {
   operation.plan = cached.plan;
   operation.binding = bind(request, cached);
   ProgramBuilder::Entry entry{&operation, &channels_, &natives_};
+  entry.copiesRows = device_->info().copiesRows != 0;
   if (!isHost_) placeOnDevice(request, entry);
 
   operation.capture = capture;
@@ -85,6 +88,13 @@ void Communicator::placeOnDevice(const Request& request, ProgramBuilder::Entry& 
   const size_t inputRoom = inHost[0] ? roundUp(bytes[0], 4 * cacheLine) : 0;
   operation.bounce = device_->allocate(inputRoom + (inHost[1] ? bytes[1] : 0));
   binding.inPlace = false;
+  if (const auto pages = std::exchange(binding.pages, nullptr)) {
+    std::byte* packed = binding.memory[0] = binding.memory[1] = operation.bounce.get();
+    return pages->forEachPiece(0, pages->bytes(), [&](std::byte* piece, size_t at, size_t length) {
+      inHost[0] ? entry.before.push_back({packed + at, piece, length})
+                : entry.after.push_back({piece, packed + at, length});
+    });
+  }
   if (inHost[0]) {
     binding.memory[0] = operation.bounce.get();
     entry.before.push_back({binding.memory[0], request.input, bytes[0]});

@@ -19,6 +19,13 @@ bool DeviceExecutor::advance() {
   return moved;
 }
 
+bool DeviceExecutor::checkFault() const {
+  if (binding_->fault == nullptr) return true;
+  if (!gates_->rung()) return false;  // The doorbell orders the stream's earlier work before the load.
+  if (std::atomic_ref(*binding_->fault).load(std::memory_order_relaxed) == 0) return true;
+  throw Error(hetcclInvalidUsage, "an expert was chosen more often than its capacity, or one that does not exist");
+}
+
 bool DeviceExecutor::issue() {
   if (issuing_.done() || gates_->raised() - passed_ == Gates::mostRaised) return false;
   const Step& step = issuing_.step();

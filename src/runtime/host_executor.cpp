@@ -34,23 +34,26 @@ bool HostExecutor::advance() {
   // After so many bytes, the network and the other lanes get their turn.
   const size_t turn = channels_.network != nullptr ? 16 * KiB : 1 * MiB;
   size_t bytes = 0;
-  
+
   bool moved = false;
   Cursor& cursor = sequence.cursor;
   const Binding& binding = *binding_;
   for (; !cursor.done() && bytes < turn && sequence.exchange.ready(cursor); cursor.next()) {
     task_.resolve(cursor, binding, sequence.exchange);
-    if (task_.work.outputCount > 0) perform(cursor.step());
+    if (task_.work.outputCount > 0) perform(cursor);
     sequence.exchange.commit(cursor);
     bytes += task_.bytes;
     moved = true;
   }
-  
+
   sequence.exchange.grant(lastLoop);
   return moved;
 }
 
-[[gnu::always_inline]] inline void HostExecutor::perform(const Step& step) {
+[[gnu::always_inline]] inline void HostExecutor::perform(const Cursor& cursor) {
+  if (binding_->pages) [[unlikely]]
+    return copyPages(cursor);
+  const Step& step = cursor.step();
   // The first output is the user's unless it dropped out. What the network is about to read had better stay cached.
   const bool streams = binding_->streams && step.outputs[0].place == Place::output &&
                        task_.work.outputCount == static_cast<int>(step.outputs.size());
@@ -62,6 +65,19 @@ bool HostExecutor::advance() {
       std::memcpy(task_.outputs[i], task_.inputs[0], task_.bytes);
     }
   }
+}
+
+void HostExecutor::copyPages(const Cursor& cursor) {
+  const bool sends = cursor.step().sends();
+  binding_->pages->forEachPiece(cursor.offset({}), task_.bytes, [&](std::byte* piece, size_t at, size_t bytes) {
+    void* to = sends ? static_cast<std::byte*>(task_.outputs[0]) + at : piece;
+    const void* from = sends ? piece : static_cast<const std::byte*>(task_.inputs[0]) + at;
+    if (binding_->streams && bytes >= 4 * KiB) {  // Below that, the fence would cost more than the cache.
+      copyStreaming(to, from, bytes);
+    } else {
+      std::memcpy(to, from, bytes);
+    }
+  });
 }
 
 void HostExecutor::openWindows() {

@@ -38,7 +38,8 @@ private:
   };
 
   bool advance(Sequence& sequence, const Loop* lastLoop);
-  void perform(const Step& step);
+  void perform(const Cursor& cursor);
+  void copyPages(const Cursor& cursor);
 
   void openWindows();
   const Step* nextStep(size_t kind);

@@ -49,9 +49,13 @@ const PlanCache::Entry& PlanCache::lookUp(const Key& key, const Request& request
 
 Plan PlanCache::makePlan(const Request& request, size_t slotBytes) const {
   const size_t bytes = request.call.bytes();
+  const auto transfer = [&](bool sends) {
+    return request.pages ? slotTransferPlan(job_, self_, request.peer, sends, bytes, slotBytes)
+                         : (sends ? sendPlan : receivePlan)(job_, self_, request.peer, bytes, slotBytes);
+  };
   switch (request.kind) {
-    case Request::Kind::send: return sendPlan(job_, self_, request.peer, bytes, slotBytes);
-    case Request::Kind::receive: return receivePlan(job_, self_, request.peer, bytes, slotBytes);
+    case Request::Kind::send: return transfer(true);
+    case Request::Kind::receive: return transfer(false);
     case Request::Kind::copy:
       return std::move(PlanBuilder(job_.staging().chunk).copy(input(), output(), bytes)).build();
     case Request::Kind::collective: break;

@@ -3,6 +3,15 @@
 #include <algorithm>
 
 namespace hetccl {
+namespace {
+
+/// A vendor's library divides a group as a whole, so all ranks must form the same ones: a batch of one iteration.
+bool inOneGroup(const Cursor& earlier, const Cursor& later) {
+  return earlier.loop() == later.loop() && earlier.iteration() == later.iteration() &&
+         earlier.step().native->batch == later.step().native->batch;
+}
+
+}  // namespace
 
 /// Foretells the slots that Exchange will take for one operation.
 class ProgramBuilder::Slots {
@@ -114,11 +123,12 @@ void ProgramBuilder::addSteps(const Entry& entry) {
   Operation& operation = *entry.operation;
   const Binding& binding = operation.binding;
   Slots slots(entry, rings_);
-  int batch = 0;
+  Cursor previous;  // At the last native step.
   for (Cursor cursor(operation.plan->loops); !cursor.done(); cursor.next()) {
     const Step& step = cursor.step();
     if (step.native) {
-      if (std::exchange(batch, step.native->batch) != step.native->batch) addCopy({});  // Ends the library's group.
+      if (!previous.done() && !inOneGroup(previous, cursor)) addCopy({});  // Ends the library's group.
+      previous = cursor;
       addNative(entry, cursor);
       continue;
     }
@@ -131,6 +141,8 @@ void ProgramBuilder::addSteps(const Entry& entry) {
       addCopy({binding.hostChunk, binding.scalar.onDevice, scalarBytes}).await = fetch;
       addCopy({chunk, binding.at(cursor, *own), task_.bytes}).lower = fetch;
       gate(addCopy(step.outputs[0].local() ? Copy{task_.outputs[0], chunk, task_.bytes} : Copy{}), operation);
+    } else if (binding.pages && hasGate(step)) {
+      addPages(entry, cursor);
     } else if (hasGate(step)) {
       gate(addWork(task_), operation);
     }
@@ -154,6 +166,42 @@ void ProgramBuilder::addNative(const Entry& entry, const Cursor& cursor) {
       {.kind = hetcclCommandNative,
        .native = {entry.natives->get(call.communicator), call.kind, input, output, cursor.bytes() / sizeOf(type), type,
                   call.averages ? hetcclAvg : binding.basicOp(), call.peer}});
+}
+
+/// All copies between the chunk's slot and its pages are behind one gate.
+void ProgramBuilder::addPages(const Entry& entry, const Cursor& cursor) {
+  const Pages& pages = *entry.operation->binding.pages;
+  const bool sends = cursor.step().sends();
+  auto* slot = static_cast<std::byte*>(sends ? task_.outputs[0] : const_cast<void*>(task_.inputs[0]));
+  const auto copyOf = [&](std::byte* piece, size_t at, size_t bytes) {
+    return sends ? Copy{slot + at, piece, bytes} : Copy{piece, slot + at, bytes};
+  };
+  const size_t first = commands_.size();
+  if (entry.copiesRows) {
+    pages.forEachRun(cursor.offset({}), task_.bytes, [&](const Pages::Run& run) {
+      addRows(copyOf(run.first, run.at, run.rowBytes),
+              {run.rows, sends ? pages.rowStride : run.rowBytes, sends ? run.rowBytes : pages.rowStride}, first);
+    });
+  } else {
+    pages.forEachPiece(cursor.offset({}), task_.bytes,
+                       [&](std::byte* piece, size_t at, size_t bytes) { addCopy(copyOf(piece, at, bytes)); });
+  }
+  commands_[first].await = commands_.back().lower = entry.operation->gates.flag(entry.operation->gateCount++);
+}
+
+void ProgramBuilder::addRows(const Copy& copy, const hetcclRows& rows, size_t first) {
+  hetcclCommand& last = commands_.back();
+  const bool joins = commands_.size() > first && last.work.count == copy.bytes && last.rows.count == rows.count &&
+                     last.work.inputCount < HETCCL_MAX_OPERANDS;
+  if (!joins) {
+    hetcclCommand& command = addCopy(copy);
+    command.kind = hetcclCommandRows;
+    command.rows = rows;
+    return;
+  }
+  addresses_.insert(addresses_.end() - last.work.outputCount, const_cast<void*>(copy.from));
+  addresses_.push_back(copy.to);
+  last.work.outputCount = ++last.work.inputCount;
 }
 
 hetcclCommand& ProgramBuilder::addWork(const Task& task) {

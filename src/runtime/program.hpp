@@ -22,6 +22,7 @@ public:
     const Natives* natives;
     std::vector<Copy> before;  ///< Into and out of Operation::bounce.
     std::vector<Copy> after;
+    bool copiesRows = false;  ///< As in hetcclDeviceInfo.
   };
 
   /// One program for all of a group's operations on one stream. It sets their gate counts, and lasts until the next.
@@ -34,6 +35,9 @@ private:
   void add(const Entry& entry, int parts);
   void addSteps(const Entry& entry);
   void addNative(const Entry& entry, const Cursor& cursor);
+  void addPages(const Entry& entry, const Cursor& cursor);
+  /// Joins the last command if that has rows of the same shape, and is not before the command `first`.
+  void addRows(const Copy& copy, const hetcclRows& rows, size_t first);
   hetcclCommand& addWork(const Task& task);
   hetcclCommand& addCopy(const Copy& copy);
   static void gate(hetcclCommand& command, Operation& operation);

@@ -21,6 +21,11 @@ struct Request {
   Rank peer = 0;
   Buffers buffers;
   bool inPlace = false;
+  std::shared_ptr<const Pages> pages;
+  uint32_t* fault = nullptr;  ///< A hetcclSort's. If earlier work of the stream sets it, this call fails.
+
+  /// The root in a paged transfer's signature. Such a one never goes to a vendor's library, so it matches no other.
+  static constexpr Rank pagedRoot = 1;
 
   /// Numbers the lanes of a communicator.
   int lane() const { return kind == Kind::collective ? 0 : 2 * peer + (kind == Kind::receive ? 2 : 1); }

@@ -25,7 +25,8 @@ public:
     computes = bytes > 0 && binding.computes(step);
     for (const Operand& operand : step.outputs) {
       void* to = operand.local() ? binding.at(cursor, operand) : slots.outgoing(cursor, operand);
-      if (to != nullptr && bytes > 0 && (computes || to != inputs[0])) outputs[work.outputCount++] = to;
+      if (to != nullptr && bytes > 0 && (computes || to != inputs[0] || binding.pages))
+        outputs[work.outputCount++] = to;
     }
     work.inputs = inputs.data();
     work.outputs = outputs.data();
@@ -51,7 +52,7 @@ namespace direct {
 inline std::byte* ifReachable(const Cursor& cursor, const Binding& binding, const Operand& operand, const Link& link) {
   std::byte* data = binding.at(cursor, operand);
   const bool allowed = binding.onHost || binding.registered[static_cast<size_t>(operand.place)];
-  return allowed && link.reaches(data, cursor.bytes(), binding.onHost) ? data : nullptr;
+  return allowed && !binding.pages && link.reaches(data, cursor.bytes(), binding.onHost) ? data : nullptr;
 }
 
 /// The user's memory into which the link can deliver this step's input, if there is any.

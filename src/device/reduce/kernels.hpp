@@ -154,13 +154,55 @@ inline void copyPastCache(void* to, const void* from, size_t bytes) {
   fenceStreams();
 }
 
+/// Some inputs of a row's weighted sum.
+template <class Format>
+struct Terms {
+  static constexpr int most = 256;  ///< No line names more rows.
+  const char* inputs[most];
+  float weights[most];
+  int count = 0;
+
+  template <size_t Bytes>
+  [[gnu::always_inline]] void add(char* output, size_t at) const {
+    Floats sum{};
+    for (int i = 0; i < count; ++i) sum += read<Format, Bytes>(inputs[i], at) * weights[i];
+    store<Bytes>(output + at, Format::encode(sum), false);
+  }
+};
+
+template <class Format>
+void sumRowsOf(const hetcclFan& fan) {
+  constexpr size_t whole = sizeof(typename Format::Stored);
+  constexpr size_t single = sizeof(typename Format::Element);
+  const size_t bytes = fan.rowBytes;
+  for (size_t row = 0; row < fan.count; ++row) {
+    Terms<Format> terms;
+    const size_t first = (fan.lines ? fan.lines[row] : row) * fan.width;
+    for (size_t entry = first; entry < first + fan.width; ++entry) {
+      if (fan.table[entry] < 0) continue;
+      terms.inputs[terms.count] = static_cast<const char*>(fan.scattered) + fan.table[entry] * bytes;
+      terms.weights[terms.count++] = fan.weights ? fan.weights[entry] : 1;
+    }
+    char* output = static_cast<char*>(fan.rows) + row * bytes;
+    size_t at = 0;
+    for (; at + whole <= bytes; at += whole) terms.template add<whole>(output, at);
+    for (; at < bytes; at += single) terms.template add<single>(output, at);
+  }
+}
+
+inline void sumRows(const hetcclFan& fan) {
+  if (fan.type == hetcclFloat32) return sumRowsOf<Plain<float>>(fan);
+  fan.type == hetcclFloat16 ? sumRowsOf<Float16>(fan) : sumRowsOf<Bfloat16>(fan);
+}
+
 template <class... Formats>
 constexpr HostKernels kernelsFor(const char* name) {
   static_assert(sizeof...(Formats) == hetcclNumTypes);
   return {name,
           {{reduce<Formats, hetcclSum>, reduce<Formats, hetcclProd>, reduce<Formats, hetcclMax>,
             reduce<Formats, hetcclMin>}...},
-          copyPastCache};
+          copyPastCache,
+          sumRows};
 }
 
 /// The table of the instruction set that this file is being compiled for.
