@@ -68,8 +68,8 @@ def gloo(collective: str, *sizes: str) -> None:
 
 def cupy_calls() -> None:
     """CuPy's own NCCL calls, checked. Gloo only carries the id."""
-    import cupy
-    from cupy.cuda import nccl
+    import cupy  # type: ignore[import-not-found]
+    from cupy.cuda import nccl  # type: ignore[import-not-found]
 
     dist.init_process_group("gloo")
     rank, size = dist.get_rank(), dist.get_world_size()
@@ -80,7 +80,7 @@ def cupy_calls() -> None:
     comm = nccl.NcclCommunicator(size, ids[0], rank)
     comm.allGather(values.data.ptr, gathered.data.ptr, values.size, nccl.NCCL_FLOAT32, 0)
     comm.allReduce(values.data.ptr, values.data.ptr, values.size, nccl.NCCL_FLOAT32, nccl.NCCL_SUM, 0)
-    right = bool((values == size * (size + 1) // 2).all() and (gathered.T == cupy.arange(1, size + 1)).all())
+    right = bool((values == size * (size + 1) // 2).all() and (cupy.arange(1, size + 1) == gathered.T).all())
     comm.destroy()
     print(json.dumps({"right": right}))
     dist.destroy_process_group()

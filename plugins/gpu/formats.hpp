@@ -112,7 +112,7 @@ HETCCL_DEVICE_CODE T combine(T a, T b) {
     return static_cast<T>(op == hetcclSum ? x + y : x * y);
   } else {
     if constexpr (std::is_floating_point_v<T>) {
-      if (a != a) return a;
+      if (a != a) return a;  // NOLINT(misc-redundant-expression): a NaN, in words that every compiler takes
       // Equal values differ at most in the sign of zero.
       const auto x = bitCast<WordOf<T>>(a);
       const auto y = bitCast<WordOf<T>>(b);
