@@ -180,7 +180,7 @@ hetcclResult_t hetcclCommUserRank(hetcclComm_t comm, int* rank) {
 hetcclResult_t hetcclCommReport(hetcclComm_t comm, const char* topic, const char** json) {
   static thread_local std::string text;
   return guarded(__func__, [&] {
-    text = report(communicatorOf(comm).channels(), required(topic, "topic"));
+    text = report(communicatorOf(comm), required(topic, "topic"));
     *required(json, "json") = text.c_str();
   });
 }

@@ -55,8 +55,12 @@ struct Settings {
   size_t bufferSize = 64 * MiB;
 
   Seconds timeout{600};
+  Seconds warningAfter{30};
   Seconds heartbeatLimit{30};
+  Seconds exitAfter{60};
   bool exitOnError = true;
+  std::string records;  ///< Empty: a folder of our choice.
+  bool trace = false;
   LogLevel logLevel = LogLevel::warning;
 
   std::vector<std::string> interfaces;  ///< Empty: chosen by us.

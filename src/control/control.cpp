@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/interfaces.hpp"
+#include "control/secret.hpp"
 #include "control/state.hpp"
 
 namespace hetccl {
@@ -83,6 +84,18 @@ Descriptor Control::share(std::span<const Rank> ranks, Descriptor fromFirst) {
 }
 
 void Control::fail(const Error& error) { state_->fail(error); }
+
+void Control::setWitness(std::shared_ptr<Witness> witness) {
+  const std::lock_guard lock(state_->station.mutex);
+  state_->station.witness = std::move(witness);
+}
+
+void Control::ask(Rank peer) {
+  const std::lock_guard lock(state_->station.mutex);
+  state_->inquiries.ask(peer);
+}
+
+std::string Control::label() const { return control::toHex(control::sign(state_->station.key, "label")).substr(0, 12); }
 
 bool Control::hasLeft(Rank rank) const { return state_->overlay.hasLeft(rank); }
 

@@ -12,6 +12,7 @@
 #include "base/descriptor.hpp"
 #include "base/failure.hpp"
 #include "base/settings.hpp"
+#include "control/witness.hpp"
 
 namespace hetccl {
 
@@ -45,6 +46,12 @@ public:
 
   /// Unless there was an earlier one: sets the failure, logs it, and sends it to every rank. From any thread.
   void fail(const Error& error);
+
+  void setWitness(std::shared_ptr<Witness> witness);
+  /// Asks the peer's witness, and hands ours the answer if one comes. Never blocks.
+  void ask(Rank peer);
+  /// Names the communicator, alike on all ranks, and gives nothing away.
+  std::string label() const;
 
   /// Whether the rank has destroyed its communicator, so that nothing new will come from it. From any thread.
   bool hasLeft(Rank rank) const;

@@ -27,6 +27,7 @@ enum class Purpose : uint8_t {
   share,       ///< To be sent a descriptor.
   invitation,  ///< From a new communicator's meeting point to a rank of its parent.
   watch,       ///< Only to learn when the other end is gone.
+  inquiry,     ///< To be told what the other end's calls are doing.
 };
 
 /// What a client says about itself in the handshake.
@@ -52,6 +53,7 @@ enum class Message : uint8_t {
   gatherDown,  ///< The same for all ranks.
   gathered,    ///< gatherDown has arrived.
   invitation,  ///< The port of the meeting point.
+  answer,      ///< From Witness::answer.
 };
 
 inline constexpr size_t maxFrameBytes = 1024 * MiB;

@@ -110,6 +110,7 @@ void Control::State::linkUp(std::unique_lock<std::mutex>& lock, Descriptor liste
 Party* Control::State::route(const Greeting& greeting) {
   if (greeting.version != Version{} || greeting.to != station.rank || !station.isRank(greeting.from)) return nullptr;
   if (greeting.purpose == Purpose::link) return &overlay;
+  if (greeting.purpose == Purpose::inquiry) return &inquiries;
   return lines.admits(greeting) ? &lines : nullptr;
 }
 

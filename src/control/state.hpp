@@ -8,6 +8,7 @@
 #include "control/control.hpp"
 #include "control/direct.hpp"
 #include "control/exit_hook.hpp"
+#include "control/inquiries.hpp"
 #include "control/overlay.hpp"
 
 namespace hetccl {
@@ -50,6 +51,7 @@ public:
   control::Station station;
   control::Overlay overlay{station};
   control::DirectLines lines{station, overlay};
+  control::Inquiries inquiries{station};
 
 private:
   std::string name() const { return control::Contact{.rank = station.rank, .place = place}.name(); }

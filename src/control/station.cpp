@@ -12,7 +12,12 @@ Connection& Station::dial(Purpose purpose, Rank peer, uint64_t tag, Party& party
 }
 
 void Station::fail(const Error& error) {
-  if (failure.set(error)) log(LogLevel::error, "rank {}: {}", rank, error.what());
+  if (!failure.happened()) {
+    const Error told = witness ? witness->failing(error) : error;
+    log(LogLevel::error, "rank {}: {}", rank, told.what());
+    const auto lock = holdOffForks();  // A child sets its copy of the failure.
+    failure.set(told);
+  }
   board.wake();
 }
 

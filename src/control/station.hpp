@@ -3,11 +3,13 @@
 #include <condition_variable>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 
 #include "base/failure.hpp"
 #include "control/switchboard.hpp"
+#include "control/witness.hpp"
 
 namespace hetccl::control {
 
@@ -39,6 +41,7 @@ struct Station {
   std::string key;                   ///< Empty until the meeting point has welcomed us.
   std::map<Rank, Contact> contacts;  ///< The neighbours' from then on, and all once the ranks have met.
   bool met = false;
+  std::shared_ptr<Witness> witness;
 };
 
 }  // namespace hetccl::control

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <span>
 
+#include "diagnosis/tracer.hpp"
 #include "plan/call.hpp"
 #include "transport/network.hpp"
 #include "transport/shm_host.hpp"
@@ -36,6 +37,7 @@ struct Channels {
   ShmHost& shm;
   Network* network;            ///< Null if all ranks share memory.
   std::span<std::byte> slots;  ///< For the network, in host memory.
+  Tracer* tracer;              ///< Null unless chunks are traced.
   Counters counters;
 
   std::string describePath(Rank peer) const {

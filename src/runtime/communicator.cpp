@@ -13,11 +13,15 @@ auto countIn(std::atomic<int>& count) {
   return ScopeExit([&count] { --count; });
 }
 
-std::unique_ptr<Network> makeNetwork(Control& control, const Job& job, Device& device, const StagingMemory& memory) {
+std::unique_ptr<Network> makeNetwork(Control& control, const Job& job, Device& device, const StagingMemory& memory,
+                                     const Failure& failure) {
   if (!job.networked()) return nullptr;
-  const Network::Options options{memory.networkSlots(), job.staging().eager};
+  const Network::Options options{memory.networkSlots(), job.staging().eager, &failure};
   return std::make_unique<Network>(control, job.topology(), job.settings(), device, options);
 }
+
+/// A forked child cannot take apart what its parent's threads were using.
+void leak(std::unique_ptr<Communicator> communicator) { std::ignore = communicator.release(); }
 
 }  // namespace
 
@@ -32,14 +36,15 @@ Communicator::Communicator(std::shared_ptr<Failure> failure, std::shared_ptr<Con
       isHost_(device_->isHost()),
       natives_(device_),
       job_(agreeOnJob(*control_, *device_, settings, ancestry, natives_, *failure_)),
+      box_(std::make_shared<BlackBox>(job_, control_->rank(), control_->label())),
       memory_(job_, control_->rank(), *device_),
       shm_(*control_, job_, *device_, settings.transports.shm),
-      network_(makeNetwork(*control_, job_, *device_, memory_)),
-      channels_{job_, control_->rank(), shm_, network_.get(), memory_.networkSlots()},
+      network_(makeNetwork(*control_, job_, *device_, memory_, *failure_)),
+      channels_{job_, control_->rank(), shm_, network_.get(), memory_.networkSlots(), box_->tracer()},
       plans_(job_, rank()),
       lanes_(2 * size() + 1),
       operations_(*device_),
-      engine_(channels_, *control_, *failure_, natives_),
+      engine_(channels_, *control_, *failure_, natives_, *box_),
       proxy_(engine_, isHost_) {}
 
 std::unique_ptr<Communicator> Communicator::create(const Meet& meet, std::shared_ptr<Device> device,
@@ -49,6 +54,7 @@ std::unique_ptr<Communicator> Communicator::create(const Meet& meet, std::shared
   const std::string name = device->name();
   try {
     std::unique_ptr<Communicator> made(new Communicator(failure, control, std::move(device), settings, ancestry));
+    control->setWitness(made->box_);
     control->allGather({});  // Nobody succeeds unless all do.
     for (Rank peer = 0; peer < made->size() && logs(LogLevel::info); ++peer) {
       if (peer != made->rank())
@@ -63,6 +69,7 @@ std::unique_ptr<Communicator> Communicator::create(const Meet& meet, std::shared
 }
 
 bool Communicator::streamIdle(hetcclStream_t stream) {
+  forks_.refuseChild();
   const auto waiting = countIn(waiters_);
   if (isHost_) proxy_.help();
   // In this order: a stream that was released after a failure is idle too.
@@ -72,6 +79,7 @@ bool Communicator::streamIdle(hetcclStream_t stream) {
 }
 
 void Communicator::synchronize(hetcclStream_t stream) {
+  forks_.refuseChild();
   const auto waiting = countIn(waiters_);
   try {
     proxy_.await([&] { return device_->idle(streamFor(stream)) || failure_->happened(); });
@@ -87,7 +95,7 @@ void Communicator::synchronize(hetcclStream_t stream) {
 }
 
 void Communicator::fail(const Error& cause) {
-  control_->fail({cause.code(), "{}: {}", job_.topology().describe(rank()), cause.what()});
+  control().fail({cause.code(), "{}: {}", job_.topology().describe(rank()), cause.what()});
 }
 
 void Communicator::revoke() { fail({hetcclRemoteError, "the application aborted the communicator"}); }
@@ -105,12 +113,14 @@ void Communicator::releaseStreams() {
 }
 
 void Communicator::destroy(std::unique_ptr<Communicator> communicator) {
+  if (communicator->forks_.inChild()) return leak(std::move(communicator));
   Proxy& proxy = communicator->proxy_;
   proxy.await([&] { return proxy.quiet() || communicator->failure_->happened(); });
   dispose(std::move(communicator));
 }
 
 void Communicator::abort(std::unique_ptr<Communicator> communicator) {
+  if (communicator->forks_.inChild()) return leak(std::move(communicator));
   // With nothing under way it is a plain leave, so that peers can finish the calls that we have done our part of.
   if (communicator->issuing_ || communicator->waiters_ > 0 || !communicator->proxy_.quiet()) communicator->revoke();
   dispose(std::move(communicator));

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "runtime/agreement.hpp"
+#include "runtime/fork_guard.hpp"
 #include "runtime/operation_pool.hpp"
 #include "runtime/plan_cache.hpp"
 #include "runtime/program.hpp"
@@ -26,6 +27,8 @@ public:
   /// From any thread.
   static void abort(std::unique_ptr<Communicator> communicator);
 
+  ~Communicator() { box_->writeTrace(); }
+
   Rank rank() const { return channels_.self; }
   int size() const { return job_.size(); }
   const Job& job() const { return job_; }
@@ -34,7 +37,14 @@ public:
   const std::shared_ptr<Device>& device() const { return device_; }
   const Channels& channels() const { return channels_; }
   const Failure& failure() const { return *failure_; }
-  Control& control() { return *control_; }
+  Control& control() {
+    forks_.refuseChild();
+    return *control_;
+  }
+  BlackBox& blackBox() {
+    forks_.refuseChild();
+    return *box_;
+  }
 
   /// Marks the time in which the issuing thread uses the communicator, which abort waits out. Returns the old mark.
   bool setIssuing(bool issuing) {
@@ -80,13 +90,18 @@ private:
                const Settings& settings, const Ancestry& ancestry);
   static void dispose(std::unique_ptr<Communicator> communicator);
 
-  Lane& laneOf(const Request& request) { return lanes_[request.lane()] ? *lanes_[request.lane()] : openLane(request); }
- Lane& openLane(const Request& request);
+  Lane& laneOf(const Request& request) {
+    if (!lanes_[request.lane()]) [[unlikely]]
+      openLane(request).number = request.lane();
+    return *lanes_[request.lane()];
+  }
+  Lane& openLane(const Request& request);
   Binding bind(const Request& request, const PlanCache::Entry& entry) const;
   void placeOnDevice(const Request& request, ProgramBuilder::Entry& entry);
   bool registered(const std::byte* data, size_t bytes) const;
 
   std::shared_ptr<Failure> failure_;
+  ForkGuard forks_{*failure_};
   std::shared_ptr<Control> control_;
   std::shared_ptr<Device> device_;
   std::shared_ptr<void> defaultStream_;
@@ -94,6 +109,7 @@ private:
   bool isHost_;
   Natives natives_;
   Job job_;
+  std::shared_ptr<BlackBox> box_;
   StagingMemory memory_;
   ShmHost shm_;
   std::unique_ptr<Network> network_;

@@ -10,17 +10,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto warningAfter = 30s;
-constexpr auto exitAfter = 60s;
-/// What a rank sent before it left may still be on its way.
-constexpr auto leaveGrace = 500ms;
-
 bool hasOperations(const Lane* lane) { return lane->current != nullptr || !lane->waiting.empty(); }
 
 }  // namespace
 
 void Engine::run(Lane& lane, Binding& binding) {
   binding.signature = binding.signature.numbered(++lane.sequence);
+  recorder_.noteCaller();
+  recorder_.begin(lane.number, binding.signature);
   lane.host.start(binding);
   try {
     Backoff backoff = this->backoff();
@@ -35,12 +32,13 @@ void Engine::run(Lane& lane, Binding& binding) {
       }
       failure_.throwIfHappened();
       backoff.pause([&](Clock::duration limit) {
-        watch(lane.stall, binding, &lane);
+        watch(lane, binding, nullptr, true);
         sleep(limit);
       });
     }
     lane.stall.moved = anyStall_.moved = true;
     checkPoison();
+    recorder_.end(lane.number);
   } catch (...) {
     fail();
     failure_.throwIfHappened();
@@ -102,6 +100,8 @@ bool Engine::advance(Lane& lane, std::vector<Operation*>& ended) {
   Binding& binding = lane.current->binding;
   if (starts) {
     binding.signature = binding.signature.numbered(++lane.sequence);
+    recorder_.begin(lane.number, binding.signature);
+    if (lane.current->capture == 0) recorder_.dequeue(lane.number);
     lane.current->gates.rewind();
     binding.onHost ? lane.host.start(binding) : lane.device.start(binding, lane.current->gates);
   }
@@ -109,6 +109,7 @@ bool Engine::advance(Lane& lane, std::vector<Operation*>& ended) {
   const bool finished = binding.onHost ? lane.host.finished() : lane.device.finished();
   if (finished) {
     checkPoison();
+    recorder_.end(lane.number);
     finish(lane, ended);
   }
   lane.stall.moved |= starts || moved || finished;
@@ -130,8 +131,10 @@ bool Engine::closeOperations(std::vector<Operation*>& ended) {
     if (passed) ended.push_back(operation);
     return passed;
   });
-  closingStall_.moved |= closed > 0;
-  return closed > 0;
+  if (closed == 0) return false;
+  closingStall_.moved = true;
+  recorder_.forgetClosing();
+  return true;
 }
 
 /// After a failure nothing is sent or received. A blocking call ends at once; an operation on a stream holds it until
@@ -169,13 +172,11 @@ void Engine::watch() {
     for (size_t i = 0; i < lanes_.size() && !abandoned_; ++i) {
       Lane& lane = *lanes_[i];
       if (lane.current == nullptr) continue;
-      const bool reached = lane.current->gateCount == 0 || lane.current->gates.rung();
-      lane.stall.moved |= !reached;  // The time that a stream spends on earlier work is not ours.
-      watch(lane.stall, lane.current->binding, &lane);
+      watch(lane, lane.current->binding, nullptr, lane.current->gateCount == 0 || lane.current->gates.rung());
     }
     if (!abandoned_ && !closing_.empty()) {
-      closingStall_.moved |= !closing_.front()->gates.rung();
-      watch(closingStall_, closing_.front()->binding, nullptr);
+      const Operation& oldest = *closing_.front();
+      watch(*oldest.lane, oldest.binding, &closingStall_, oldest.gates.rung());
     }
   } catch (...) {
     fail();
@@ -184,42 +185,17 @@ void Engine::watch() {
   // Only our own calls wait for a host queue, and they return the error.
   const bool holdsDevice = !channels_.job.topology().onHostDevice(channels_.self) && !idle(false);
   if (abandoned_ && holdsDevice && !released_ && channels_.job.settings().exitOnError &&
-      anyStall_.duration(Clock::now()) > exitAfter) {
+      anyStall_.duration(Clock::now()) > channels_.job.settings().exitAfter) {
     log(LogLevel::error, "ending the process, since nobody has aborted its failed communicator: {}",
         failure_.error().what());
     std::_Exit(EXIT_FAILURE);
   }
 }
 
-void Engine::watch(Stall& stall, const Binding& binding, Lane* lane) {
-  natives_.check();
-  const auto now = Clock::now();
-  const Clock::duration still = stall.duration(now);
-  const bool allStill = anyStall_.duration(now) > leaveGrace;
-  const bool timedOut = still > channels_.job.settings().timeout;
-  if (still < leaveGrace && !timedOut) return;
-
-  std::vector<Rank> peers;
-  if (lane != nullptr) binding.onHost ? lane->host.listAwaited(peers) : lane->device.listAwaited(peers);
-  const Topology& topology = channels_.job.topology();
-  const auto waiting = [&](const std::string& what) {
-    return fmt::format("{}: {} has waited {:.0f} s for {}", binding.signature.name(), topology.describe(channels_.self),
-                       Seconds(still).count(), what);
-  };
-  for (const Rank peer : peers) {
-    const bool settled = allStill || channels_.job.sharesMemory(peer, channels_.self);
-    if (!settled || !control_.hasLeft(peer)) continue;
-    // It may have sent all and left between our last look at its channel and this one, so we look once more.
-    if (std::exchange(stall.sawLeave, true)) {
-      throw Error(hetcclRemoteError, "{}, which has exited, or destroyed or aborted its communicator",
-                  waiting(topology.describe(peer)));
-    }
-    break;
-  }
-  if (!timedOut && (still < warningAfter || std::exchange(stall.warned, true))) return;
-  const std::string message = waiting(peers.empty() ? "its device" : topology.describe(peers[0]));
-  if (timedOut) throw Error(hetcclRemoteError, "{}, which is past the timeout of HETCCL_TIMEOUT", message);
-  log(LogLevel::warning, "{}", message);
+void Engine::watch(Lane& lane, const Binding& binding, Stall* closing, bool reached) {
+  stallWatch_.look(lane, binding, closing, reached, anyStall_.duration(Clock::now()));
+  // If the ranks disagree, our own check says more than the vendor's, so it gets a head start.
+  if ((closing != nullptr ? *closing : lane.stall).looked > 250ms) natives_.check();
 }
 
 void Engine::sleep(Clock::duration limit) {

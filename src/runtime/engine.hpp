@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "runtime/natives.hpp"
-#include "runtime/operation.hpp"
+#include "runtime/stall_watch.hpp"
 
 namespace hetccl {
 
@@ -11,8 +11,13 @@ namespace hetccl {
 /// drives it: the proxy, or a blocking call while the proxy has nothing to do.
 class Engine {
 public:
-  Engine(Channels& channels, Control& control, Failure& failure, Natives& natives)
-      : channels_(channels), control_(control), failure_(failure), natives_(natives) {}
+  Engine(Channels& channels, Control& control, Failure& failure, Natives& natives, BlackBox& box)
+      : channels_(channels),
+        control_(control),
+        failure_(failure),
+        natives_(natives),
+        recorder_(box.recorder()),
+        stallWatch_(channels, control, box) {}
 
   /// Runs one call on an idle lane to its end, or throws the communicator's error.
   void run(Lane& lane, Binding& binding);
@@ -38,7 +43,7 @@ private:
   void finish(Lane& lane, std::vector<Operation*>& ended);
   bool drain(std::vector<Operation*>& ended);
   bool closeOperations(std::vector<Operation*>& ended);
-  void watch(Stall& stall, const Binding& binding, Lane* lane);
+  void watch(Lane& lane, const Binding& binding, Stall* closing, bool reached);
   void checkPoison();
   void fail();
 
@@ -46,6 +51,8 @@ private:
   Control& control_;
   Failure& failure_;
   Natives& natives_;
+  Recorder& recorder_;
+  StallWatch stallWatch_;
 
   std::vector<Lane*> lanes_;         ///< Those with operations.
   std::vector<Operation*> closing_;  ///< Their last gate is raised, and the device has yet to pass it.

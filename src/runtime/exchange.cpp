@@ -51,7 +51,7 @@ bool Exchange::linksReady(const Cursor& cursor) {
   size_t next = taken_;
   for (const Operand& operand : cursor.step().inputs) {
     if (!overNetwork(operand)) continue;
-    if (next == receives_.size() || !receives_[next].link->received(receives_[next].ticket)) return false;
+    if (next == receives_.size() || !receives_[next].link->received(receives_[next].ticket)) return trail_.lacksData();
     ++next;
   }
   retireSends();
@@ -71,10 +71,14 @@ void Exchange::postSend(const Cursor& cursor) {
   const size_t bytes = cursor.bytes();
   send.ticket =
       send.link->send({send.data, bytes, binding_->signatureOf(cursor.step()), binding_->plan->strict && bytes > 0});
+  if (trail_) trail_.posted(send.peer, bytes);
 }
 
 bool Exchange::retireSends() {
-  for (; posted_ > 0 && sends_.front().link->sent(sends_.front().ticket); --posted_) sends_.pop();
+  for (; posted_ > 0 && sends_.front().link->sent(sends_.front().ticket); --posted_) {
+    sends_.pop();
+    if (trail_) trail_.sent();
+  }
   return sends_.empty();
 }
 

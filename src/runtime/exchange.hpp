@@ -42,6 +42,7 @@ public:
         networked = true;
       }
     }
+    if (!all) trail_.lacksData();
     for (const Operand& operand : step.outputs) {
       if (operand.local()) continue;
       if (ShmChannel* shm = channel(operand)) {
@@ -50,7 +51,7 @@ public:
         networked = true;
       }
     }
-    return all && (!networked || linksReady(cursor));
+    return trail_.ready(all && (!networked || linksReady(cursor)), binding_->signature);
   }
 
   [[gnu::always_inline]] std::byte* incoming(const Cursor& cursor, const Operand& operand) {
@@ -67,6 +68,7 @@ public:
   [[gnu::always_inline]] void commit(const Cursor& cursor) {
     const size_t bytes = cursor.bytes();
     const Step& step = cursor.step();
+    if (trail_) trail_.worked(bytes, bytes > 0 && !step.inputs.empty() && binding_->computes(step));
     for (const Operand& operand : step.inputs) {
       if (operand.local()) continue;
       if (ShmChannel* shm = channel(operand)) {
@@ -144,6 +146,7 @@ private:
   Fifo<Posted> sends_;     ///< The first `posted_` are with their links.
   size_t taken_ = 0;
   size_t posted_ = 0;
+  Trail trail_{channels_.tracer};
 };
 
 }  // namespace hetccl

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "base/backoff.hpp"
@@ -36,11 +37,15 @@ struct Operation {
 struct Stall {
   bool moved = true;
   Clock::time_point since;
+  bool reached = true;
+  Clock::duration looked{};  ///< How long it had stood when it was last looked at, and last noted in the recorder.
+  Clock::duration noted{};
+  std::optional<Clock::time_point> askingSince;
   bool warned = false;
   bool sawLeave = false;
 
   Clock::duration duration(Clock::time_point now) {
-    if (std::exchange(moved, false)) *this = {false, now};
+    if (std::exchange(moved, false)) *this = {false, now, reached};
     return now - since;
   }
 };
@@ -53,6 +58,7 @@ struct Lane {
 
   const Traffic traffic;
   const Pools pools;
+  int number = 0;  ///< Request::lane, from before its first call.
 
   // The rest belongs to the thread that drives the engine.
   uint32_t sequence = 0;

@@ -31,13 +31,24 @@ nlohmann::ordered_json countersOf(const Channels& channels) {
           {"verbsBytes", network.verbsBytes}};
 }
 
+std::string recordOf(const Channels& channels, BlackBox& box) {
+  if (channels.network != nullptr) {
+    const Network::Counters counters = channels.network->counters();
+    box.recorder().noteNetwork(counters.tcpBytes, counters.retransmissions);
+  }
+  box.writeTrace();
+  return box.writeRecord("");
+}
+
 }  // namespace
 
-std::string report(const Channels& channels, std::string_view topic) {
+std::string report(Communicator& communicator, std::string_view topic) {
+  const Channels& channels = communicator.channels();
+  if (topic == "record") return recordOf(channels, communicator.blackBox());
   if (topic == "topology") return toJson(channels.job.topology());
   if (topic == "paths") return pathsOf(channels).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   if (topic == "counters") return countersOf(channels).dump();
-  throw Error(hetcclInvalidArgument, "topic is '{}', not one of topology, paths and counters", topic);
+  throw Error(hetcclInvalidArgument, "topic is '{}', not one of topology, paths, counters and record", topic);
 }
 
 }  // namespace hetccl

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "runtime/channels.hpp"
+#include "runtime/communicator.hpp"
 
 namespace hetccl {
 
 /// The JSON of hetcclCommReport.
-std::string report(const Channels& channels, std::string_view topic);
+std::string report(Communicator& communicator, std::string_view topic);
 
 }  // namespace hetccl

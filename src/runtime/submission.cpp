@@ -32,6 +32,9 @@ void Submission::submit(const std::vector<Request>& requests) {
   for (size_t i = 0; i < requests.size(); ++i) {
     Communicator* communicator = requests[i].communicator;
     const bool driven = std::ranges::find(driven_, communicator) != driven_.end();
+    Recorder& recorder = communicator->blackBox().recorder();
+    recorder.noteCaller();
+    if (operations_[i]->capture == 0) recorder.queue(requests[i].lane());
     driven ? communicator->engine().add(*operations_[i]) : communicator->proxy().submit(*operations_[i]);
   }
   launchAndWait(requests);

@@ -10,6 +10,7 @@ namespace hetccl {
 void addBenchCommand(CLI::App& app);
 void addPlanCommand(CLI::App& app);
 void addDoctorCommand(CLI::App& app);
+void addReportCommand(CLI::App& app);
 
 namespace sweep {
 struct Arguments;

@@ -15,6 +15,7 @@ int main(int argc, char** argv) try {
   hetccl::addBenchCommand(app);
   hetccl::addPlanCommand(app);
   hetccl::addDoctorCommand(app);
+  hetccl::addReportCommand(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
