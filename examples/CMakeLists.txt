@@ -12,3 +12,7 @@ target_link_libraries(allreduce PRIVATE hetccl::hetccl)
 add_executable(ring ring.cpp)
 target_link_libraries(ring PRIVATE hetccl::hetccl)
 target_compile_features(ring PRIVATE cxx_std_17)
+
+add_executable(shrink shrink.cpp)
+target_link_libraries(shrink PRIVATE hetccl::hetccl)
+target_compile_features(shrink PRIVATE cxx_std_17)
