@@ -89,8 +89,7 @@ size_t TcpChannel::sendData() {
 
   slice->bytes = std::min(slice->bytes, largestFrame);
   if (bulk) {
-    const size_t whole = std::min(piece.bytes, largestFrame);
-    slice->bytes = striper_.cut(stripe, whole, slice->bytes, path_.movers > 0 ? worthAMover : smallestStripe);
+    slice->bytes = striper_.cut(stripe, piece.bytes, slice->bytes, path_.movers > 0 ? worthAMover : smallestStripe);
     striper_.charge(stripe, slice->bytes);
     lane.socket.pace(piece.strict ? rate_ * striper_.share(stripe) : unlimited);
   }
