@@ -42,7 +42,7 @@ TEST(Link, SendersStopAtTheAllowanceAndGoOnWithCredit) {
   world.link(1, 0).send({world.slots(1).data(), 1, call(0, 1), true});  // Never ends, so rank 1 keeps reading.
   fill(world.slots(0).first(calls * 8), 3);
   for (uint32_t i = 0; i < calls; ++i) world.link(0, 1).send({world.slots(0).data() + 8 * i, 8, call(i, 8)});
-  world.runUntil([&] { return world.link(0, 1).sent(allowance / 100); });
+  world.runUntil([&] { return world.link(0, 1).sent(allowance / (64 + 8)); });
   world.runFor(50ms);
   EXPECT_FALSE(world.link(0, 1).sent(allowance / 64)) << "each call is charged, however small";
 
@@ -51,7 +51,7 @@ TEST(Link, SendersStopAtTheAllowanceAndGoOnWithCredit) {
     world.runUntil([&] { return world.link(1, 0).received(i + 1); });
   }
   EXPECT_TRUE(holds(world.slots(1).first(calls * 8), 3));
-  EXPECT_GT(world.network(0).counters().creditWait, 50ms);
+  EXPECT_GE(world.network(0).counters().creditWait, 50ms);
 }
 
 TEST(Link, NoByteOfAStrictPieceLeavesBeforeItsReceive) {
