@@ -17,11 +17,12 @@ constexpr size_t bytesPerPollingBlock = size_t{32} << 10;
 size_t piecesOf(size_t total, size_t piece) { return (total + piece - 1) / piece; }
 
 bool hasWork(const hetcclCommand& command) {
-  return command.kind == hetcclCommandCopy || command.kind == hetcclCommandReduce;
+  return command.kind != hetcclCommandNothing && command.kind != hetcclCommandNative;
 }
 
 size_t bytesOf(const hetcclCommand& command) {
   if (!hasWork(command)) return 0;
+  if (command.kind == hetcclCommandRows) return command.work.count * command.rows.count * command.work.inputCount;
   return command.work.count * (command.kind == hetcclCommandCopy ? 1 : elementBytes.at(command.work.type));
 }
 
@@ -65,6 +66,11 @@ Work toWork(const hetcclCommand& command) {
   work.outputCount = given.outputCount;
   std::transform(given.inputs, given.inputs + given.inputCount, work.operands, operand);
   std::transform(given.outputs, given.outputs + given.outputCount, work.operands + given.inputCount, operand);
+  if (command.kind == hetcclCommandRows) {
+    work.type = Work::copyRows;
+    work.bytes = given.count;
+    work.rows = command.rows;
+  }
   if (command.kind == hetcclCommandReduce) {
     work.type = given.type;
     work.op = given.op;
@@ -76,6 +82,12 @@ Work toWork(const hetcclCommand& command) {
   return work;
 }
 
+void launchTables(TableWork work, Stream stream) {
+  const size_t blocks = work.sorts ? work.sort.buckets : piecesOf(work.fan.count * work.packsPerRow, blockThreads);
+  work.sort.fault = onDevice(work.sort.fault);
+  launchKernel(tableKernel(), std::clamp<size_t>(blocks, 1, 1 << 20), &work, stream);
+}
+
 KernelLauncher::KernelLauncher(int multiprocessors)
     : workBlocks_(multiprocessors), pollingBlocks_(std::clamp<unsigned>(multiprocessors / 2, 1, maxPollingBlocks)) {
   const OwnedStream stream = createStream();
@@ -83,6 +95,7 @@ KernelLauncher::KernelLauncher(int multiprocessors)
   const hetcclLane lane{&nothing, 1};
   work(nothing, stream.get());
   poll({&lane, 1}, stream.get());
+  launchTables({}, stream.get());
   // The runtime has kernels of its own for these two.
   const auto list = pool_.take(0);
   GPU_CALL(MemsetAsync, list->counters, 0, 2 * sizeof(uint32_t), stream.get());
@@ -92,7 +105,7 @@ KernelLauncher::KernelLauncher(int multiprocessors)
 
 void KernelLauncher::work(const hetcclCommand& command, Stream stream) const {
   Step step{.work = toWork(command)};
-  const size_t blocks = piecesOf(step.work.bytes, size_t{blockThreads} * Pack::size);
+  const size_t blocks = piecesOf(bytesOf(command), size_t{blockThreads} * Pack::size);
   launchKernel(workKernel(), std::clamp<size_t>(blocks, 1, workBlocks_), &step, stream);
 }
 

@@ -4,8 +4,8 @@
 
 #include <span>
 
-#include "kernels.hpp"
 #include "list_pool.hpp"
+#include "tables.hpp"
 #include "vendor.hpp"
 
 namespace hetccl::gpu {
@@ -15,7 +15,10 @@ inline std::span<const hetcclCommand> commandsOf(const hetcclLane& lane) { retur
 /// A copy or reduce command's work as the kernels take it. Any other command has none.
 Work toWork(const hetcclCommand& command);
 
-/// Enqueues our two kernels. The device must be current in every call.
+/// The device must be current, and have a KernelLauncher.
+void launchTables(TableWork work, Stream stream);
+
+/// Enqueues our other two kernels. The device must be current in every call.
 class KernelLauncher {
 public:
   /// Runs each kernel once: loading one later would wait for the device, and so for any pending operation.

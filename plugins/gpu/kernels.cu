@@ -3,7 +3,7 @@
 #include <hip/hip_runtime.h>
 #endif
 
-#include "kernels.hpp"
+#include "tables.hpp"
 
 namespace hetccl::gpu {
 namespace {
@@ -32,6 +32,12 @@ __global__ void __launch_bounds__(blockThreads) hetcclPollingKernel(Polling poll
   runPolling(GpuBlock{}, polling, shared);
 }
 
+__global__ void __launch_bounds__(blockThreads) hetcclTableKernel(TableWork work) {
+  __shared__ TableState shared;
+  runTables(GpuBlock{}, work, shared);
+}
+
+const void* tableKernel() { return reinterpret_cast<const void*>(hetcclTableKernel); }
 const void* workKernel() { return reinterpret_cast<const void*>(hetcclWorkKernel); }
 const void* pollingKernel() { return reinterpret_cast<const void*>(hetcclPollingKernel); }
 

@@ -54,7 +54,7 @@ hetcclStatus openDevice(int index, const char* gates, hetcclDevice** device, het
                                " that are visible");
     }
     const DeviceScope scope(index);
-    *info = {.reduceTypes = (1U << hetcclNumTypes) - 1, .launches = 1};
+    *info = {.reduceTypes = (1U << hetcclNumTypes) - 1, .launches = 1, .copiesRows = 1};
     GPU_CALL(DeviceGetPCIBusId, info->pciAddress, sizeof info->pciAddress, index);
     for (char& digit : info->pciAddress) digit = static_cast<char>(std::tolower(digit));
     *device = new hetcclDevice(index, gates);
@@ -121,6 +121,13 @@ hetcclPlugin makePlugin() {
   plugin.launch = launchProgram;
   plugin.captureId = [](Device* device, hetcclStream_t stream, uint64_t* id) {
     return on(device, [&] { *id = vendor::captureId(toStream(stream)); });
+  };
+
+  plugin.fan = [](Device* device, const hetcclFan* fan, hetcclStream_t stream) {
+    return on(device, [&] { launchTables(tableWork(*fan), toStream(stream)); });
+  };
+  plugin.sort = [](Device* device, const hetcclSort* sort, hetcclStream_t stream) {
+    return on(device, [&] { launchTables(tableWork(*sort), toStream(stream)); });
   };
 
   plugin.exportIpc = [](Device* device, void* memory, hetcclIpcHandle* handle) {

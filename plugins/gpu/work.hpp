@@ -11,7 +11,8 @@ namespace hetccl::gpu {
 
 /// A hetcclWork that holds its operands itself, at their device addresses.
 struct Work {
-  static constexpr int copy = -1;  ///< As `type`.
+  static constexpr int copy = -1;      ///< As `type`.
+  static constexpr int copyRows = -2;  ///< Likewise. Then `bytes` is of one row.
 
   size_t bytes;
   uint64_t scalar;
@@ -22,6 +23,7 @@ struct Work {
   int scaledInput;
   int inputCount;
   int outputCount;
+  hetcclRows rows;
   uint8_t* operands[2 * HETCCL_MAX_OPERANDS];  ///< The inputs, then the outputs.
 };
 
@@ -68,15 +70,19 @@ HETCCL_DEVICE_CODE Pack load(const uint8_t* from, size_t bytes) {
   return loadPiecewise(from, bytes);
 }
 
+/// Likewise.
+HETCCL_DEVICE_CODE void store(uint8_t* to, size_t bytes, Pack pack) {
+  if (bytes >= Pack::size && isAligned(to, Pack::size)) {
+    *reinterpret_cast<Pack*>(to) = pack;
+  } else {
+    storePiecewise(to, bytes, pack);
+  }
+}
+
 HETCCL_DEVICE_CODE void storeOutputs(const Work& work, size_t offset, Pack pack) {
   const size_t bytes = work.bytes - offset;
   for (int output = 0; output < work.outputCount; ++output) {
-    uint8_t* to = work.operands[work.inputCount + output] + offset;
-    if (bytes >= Pack::size && isAligned(to, Pack::size)) {
-      *reinterpret_cast<Pack*>(to) = pack;
-    } else {
-      storePiecewise(to, bytes, pack);
-    }
+    store(work.operands[work.inputCount + output] + offset, bytes, pack);
   }
 }
 
@@ -191,6 +197,18 @@ HETCCL_DEVICE_CODE void copyPacks(const Work& work, size_t first, size_t stride)
   }
 }
 
+HETCCL_DEVICE_CODE void copyRowPacks(const Work& work, unsigned thread, unsigned threads) {
+  const size_t perRow = (work.bytes + Pack::size - 1) / Pack::size;
+  const size_t perOperand = perRow * work.rows.count;
+  for (size_t pack = thread; pack < perOperand * work.inputCount; pack += threads) {
+    const size_t operand = pack / perOperand;
+    const size_t row = pack % perOperand / perRow;
+    const size_t offset = pack % perRow * Pack::size;
+    store(work.operands[work.inputCount + operand] + row * work.rows.outputStride + offset, work.bytes - offset,
+          load(work.operands[operand] + row * work.rows.inputStride + offset, work.bytes - offset));
+  }
+}
+
 /// The share of `work` that falls to one of `threads` threads. Neighbouring threads take neighbouring packs.
 __attribute__((noinline)) HETCCL_DEVICE_CODE void perform(const Work& work, unsigned thread, unsigned threads) {
   const size_t first = size_t{thread} * Pack::size;
@@ -210,6 +228,7 @@ __attribute__((noinline)) HETCCL_DEVICE_CODE void perform(const Work& work, unsi
     case hetcclFloat8e5m2: return reducePacks<Float8e5m2>(work, first, stride);
     case hetcclFloat8e4m3Fnuz: return reducePacks<Float8e4m3Fnuz>(work, first, stride);
     case hetcclFloat8e5m2Fnuz: return reducePacks<Float8e5m2Fnuz>(work, first, stride);
+    case Work::copyRows: return copyRowPacks(work, thread, threads);
     default: return copyPacks(work, first, stride);
   }
 }

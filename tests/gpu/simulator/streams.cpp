@@ -6,7 +6,7 @@
 
 #include "base/backoff.hpp"
 #include "gpu/cold_kernel.hpp"
-#include "gpu/kernels.hpp"
+#include "gpu/tables.hpp"
 
 struct CUevent_st {
   std::shared_ptr<std::atomic<int>> reached;  ///< How often the last record has run; a graph repeats it.
@@ -109,6 +109,7 @@ void CUstream_st::drain() {
 }
 
 const void* hetccl::gpu::workKernel() { return reinterpret_cast<const void*>(&workKernel); }
+const void* hetccl::gpu::tableKernel() { return reinterpret_cast<const void*>(&tableKernel); }
 const void* hetccl::gpu::pollingKernel() { return reinterpret_cast<const void*>(&pollingKernel); }
 
 // Loading a kernel waits for the device.
@@ -121,6 +122,11 @@ cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3, void** argumen
     launch(stream, [blocks = grid.x, words = *static_cast<StepWords*>(arguments[0])] {
       SharedStep shared{};
       for (unsigned block = 0; block < blocks; ++block) runWork(HostBlock{block, blocks}, words, shared);
+    });
+  } else if (kernel == tableKernel()) {
+    launch(stream, [blocks = grid.x, work = *static_cast<TableWork*>(arguments[0])] {
+      TableState shared{};
+      for (unsigned block = 0; block < blocks; ++block) runTables(HostBlock{block, blocks}, work, shared);
     });
   } else {
     launch(stream, [blocks = grid.x, polling = *static_cast<Polling*>(arguments[0])] {

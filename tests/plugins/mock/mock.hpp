@@ -3,6 +3,7 @@
 // - The host faults if it touches device memory. IPC works between threads and between processes.
 // - A launch is refused if a flag, or an operand of a reduction or a native call, is host memory that is not pinned,
 //   or if an operand runs past the end of its allocation. Pinning a page twice is refused too.
+// - The variants with a reduce kernel also have the row kernels of the GPU plugins.
 // - Each stream is a thread, which polls flags as a GPU does.
 // - The native library works among up to 16 ranks of one machine. Its id has 4,108 bytes, and it lacks avg and the
 //   8-bit floats. It promises no more than NCCL: a communicator runs one group at a time, no call of a group sees

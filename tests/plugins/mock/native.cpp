@@ -78,12 +78,15 @@ bool flows(const NativeCall& call, int from, int to) {
   }
 }
 
-/// What both ends of a message must agree on.
-using Header = std::array<std::byte, 3 * sizeof(size_t)>;
-Header headerOf(const NativeCall& call) {
+/// What both ends of a message must agree on. As with NCCL, that includes how many collectives form a group.
+using Header = std::array<std::byte, 4 * sizeof(size_t)>;
+Header headerOf(const NativeCall& call, const std::vector<NativeCall>& group) {
+  const size_t collectives = std::ranges::count_if(group, [&](const NativeCall& other) {
+    return other.communicator == call.communicator && std::max(call.kind, other.kind) < hetcclNativeSend;
+  });
   const size_t kind = std::min(call.kind, hetcclNativeSend);
   return std::bit_cast<Header>(
-      std::array<size_t, 3>{kind, call.bytes(), reduces(call) ? call.type * 16UL + call.op : 0});
+      std::array<size_t, 4>{kind, collectives, call.bytes(), reduces(call) ? call.type * 16UL + call.op : 0});
 }
 
 }  // namespace
@@ -153,7 +156,7 @@ bool GroupRun::acquire() {
 
 void GroupRun::post(const NativeCall& call) {
   const Communicator& comm = *call.communicator;
-  const Header header = headerOf(call);
+  const Header header = headerOf(call, calls_);
   for (int peer = 0; peer < comm.size; ++peer) {
     if (call.kind != hetcclNativeSend && flows(call, peer, comm.rank))
       receives_.push_back(
@@ -191,7 +194,7 @@ bool GroupRun::advance() {
   }
   for (const Message& message : sends_) complete &= message.pipe->read == message.pipe->written;
   for (const Message& message : receives_) {
-    const Header header = headerOf(*message.call);
+    const Header header = headerOf(*message.call, calls_);
     if (message.moved < sizeof header || std::equal(header.begin(), header.end(), message.bytes.begin())) continue;
     message.call->communicator->mismatched = true;
     complete = false;

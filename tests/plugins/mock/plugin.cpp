@@ -5,6 +5,7 @@
 #include "base/types.hpp"
 #include "device/program.hpp"
 #include "device/status.hpp"
+#include "plugins/mock/rows.hpp"
 #include "plugins/mock/stream.hpp"
 
 namespace hetccl::mock {
@@ -22,7 +23,8 @@ public:
   hetcclDeviceInfo info() const {
     return {.model = "mock",
             .reduceTypes = variant_ <= kernelOnly ? (1U << hetcclNumTypes) - 1 : 0,
-            .launches = variant_ < copiesOnly};
+            .launches = variant_ < copiesOnly,
+            .copiesRows = variant_ <= kernelOnly};
   }
 
   void requireNative() const {
@@ -53,6 +55,15 @@ public:
     stream(given).enqueue(std::move(job));
   }
 
+  template <class Work>
+  static hetcclStatus enqueueRows(hetcclDevice* device, const Work* work, hetcclStream_t given) {
+    return statusOf([&] {
+      auto job = std::make_shared<Job>();
+      job->lanes.emplace_back().push_back({.rowKernel = rowKernel(*work, of(device).pins_)});
+      of(device).stream(given).enqueue(std::move(job));
+    });
+  }
+
 private:
   /// The step that starts with the first of `commands`.
   Step prepare(std::span<const hetcclCommand> commands) {
@@ -64,6 +75,7 @@ private:
     }
     for (uint32_t* flag : {step.command.await, step.command.lower})
       if (flag) pins_.reach(flag, sizeof *flag, "a flag");
+    if (step.command.kind == hetcclCommandRows) step.rowKernel = rowKernel(step.command, pins_);
     if (hasWork(step.command)) prepareOperands(step);
     return step;
   }
@@ -172,6 +184,8 @@ constexpr hetcclPlugin mockFunctions = {
       return handleOf(comm)->mismatched ? "the ranks' calls do not match" : nullptr;
     },
     .nativeDestroy = destroyNative,
+    .fan = MockDevice::enqueueRows<hetcclFan>,
+    .sort = MockDevice::enqueueRows<hetcclSort>,
 };
 
 }  // namespace

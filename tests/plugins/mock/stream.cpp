@@ -24,6 +24,7 @@ struct LaneRun {
       if (!group->ended()) return advanced;
       group.reset();
     }
+    if (step.rowKernel) step.rowKernel();
     hetcclCommand command = step.command;
     command.work.inputs = step.inputs.data();
     command.work.outputs = step.outputs.data();

@@ -16,6 +16,7 @@ struct Step {
   std::vector<const void*> inputs;
   std::vector<void*> outputs;
   std::vector<NativeCall> group;
+  std::function<void()> rowKernel;
 };
 
 /// A program that can run any number of times.
