@@ -71,7 +71,7 @@ void addBenchCommand(CLI::App& app) {
   bench::Options& options = typed->options;
   constexpr int mostCalls = 100'000'000;
 
-  command->add_option("collective", typed->collective, bench::kindNames())->required();
+  command->add_option("collective", typed->collective, bench::kindNames());
   command->add_option("-b,--minbytes", typed->minBytes, "The first size, such as 64K (default: 8)");
   command->add_option("-e,--maxbytes", typed->maxBytes, "The last size (default: 32M)");
   auto* factor = command->add_option("-f,--stepfactor", typed->factor, "Multiply the size by this (default: 2)");
@@ -96,7 +96,11 @@ void addBenchCommand(CLI::App& app) {
   command->add_option("--devices", typed->devices, "Start ranks on these devices, such as host,cuda:0");
   addSweepOptions(*command, typed->sweep);
 
+  addMoeBench(*command);
+
   command->callback([command, typed] {
+    if (command->got_subcommand("moe")) return;
+    if (typed->collective.empty()) throw CLI::RequiredError("collective");
     const bench::Options understood = interpret(*typed);  // Before any rank starts, so that a mistake is told once.
     std::optional<sweep::Options> sweep;
     if (typed->sweep.wanted) sweep.emplace(typed->sweep, understood, !(typed->minBytes + typed->maxBytes).empty());

@@ -8,6 +8,7 @@ class App;
 namespace hetccl {
 
 void addBenchCommand(CLI::App& app);
+void addMoeBench(CLI::App& bench);
 void addPlanCommand(CLI::App& app);
 void addDoctorCommand(CLI::App& app);
 void addReportCommand(CLI::App& app);
