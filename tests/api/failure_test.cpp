@@ -140,13 +140,16 @@ TEST(Failures, AnAbortFromAnotherThreadEndsABlockingCall) {
     int value = 0;
     if (comm.rank() == 0) {
       // Rank 1's answer shows that the group below has begun, so that the communicator is in use when it is freed.
+      std::latch grouped(1);  // TSan cannot see the order that the answer gives.
       const std::jthread aborter([&] {
+        grouped.wait();
         comm.barrier();
         EXPECT_EQ(hetcclCommAbort(doomed), hetcclSuccess);
       });
       hetcclGroupStart();
       hetcclSend(&value, 1, hetcclInt32, 1, doomed, nullptr);
       hetcclRecv(&value, 1, hetcclInt32, 1, doomed, nullptr);
+      grouped.count_down();
       EXPECT_NE(hetcclGroupEnd(), hetcclSuccess);
       EXPECT_THAT(hetcclGetLastError(nullptr), HasSubstr("abort"));
     } else {

@@ -10,12 +10,18 @@ namespace hetccl::test {
 using checking::Call;
 using checking::Kind;
 
+#ifdef __SANITIZE_THREAD__
+constexpr int thinning = 4;  // TSan takes twenty times as long for each byte.
+#else
+constexpr int thinning = 1;
+#endif
+
 Exerciser::Exerciser(const Communicator& comm, size_t largest)
     : comm_(comm),
-      largest_(largest),
+      largest_(largest / thinning),
       agreed_(GTEST_FLAG_GET(random_seed) * maxRanks + comm.size()),
       own_(agreed_() + comm.rank()),
-      arena_(comm, mostInFlight * (3 * largest + 16 * KiB)),
+      arena_(comm, mostInFlight * (3 * largest_ + 16 * KiB)),
       stream_(comm) {}
 
 void Exerciser::run(std::span<const Call> calls, bool grouped) {
@@ -98,7 +104,7 @@ void Exerciser::everyTypeAndOp() {
       const size_t bytes = 64 * comm_.size() + randomCount(largest_ / 4);
       Call call = randomCall(reducing[agreed_() % reducing.size()], static_cast<hetcclDataType_t>(type), bytes);
       call.op = static_cast<hetcclRedOp_t>(op);
-      run({&call, 1});
+      if (agreed_() % thinning == 0) run({&call, 1});
     }
   }
 }
@@ -107,7 +113,7 @@ void exercise(const Communicator& comm) {
   Exerciser exerciser(comm);
   exerciser.everyCollective();
   exerciser.everyTypeAndOp();
-  exerciser.randomBatches(40);
+  exerciser.randomBatches(40 / thinning);
 }
 
 void exerciseLightly(const Communicator& comm) { Exerciser(comm).randomBatches(15); }
