@@ -122,7 +122,7 @@ void Communicator::destroy(std::unique_ptr<Communicator> communicator) {
 void Communicator::abort(std::unique_ptr<Communicator> communicator) {
   if (communicator->forks_.inChild()) return leak(std::move(communicator));
   // With nothing under way it is a plain leave, so that peers can finish the calls that we have done our part of.
-  if (communicator->issuing_ || communicator->waiters_ > 0 || !communicator->proxy_.quiet()) communicator->revoke();
+  if (communicator->issuing_ || communicator->waiters_ > 0 || !communicator->proxy_.quietNow()) communicator->revoke();
   dispose(std::move(communicator));
 }
 

@@ -35,9 +35,19 @@ void Proxy::collect(std::vector<Operation*>& operations) {
 }
 
 bool Proxy::help() {
-  constexpr unsigned pollsPerWatch = 1 << 14;  // So that a busy lane does not hide a stuck one.
   const std::unique_lock turn(turn_, std::try_to_lock);
-  if (!turn) return false;
+  return turn && takeTurn();
+}
+
+bool Proxy::quietNow() {
+  if (quiet()) return true;
+  const std::lock_guard turn(turn_);
+  takeTurn();
+  return quiet();
+}
+
+bool Proxy::takeTurn() {
+  constexpr unsigned pollsPerWatch = 1 << 14;  // So that a busy lane does not hide a stuck one.
   if (mail_.load(std::memory_order_relaxed)) {
     const std::lock_guard lock(mutex_);
     for (Operation* operation : inbox_) engine_.add(*operation);

@@ -25,6 +25,8 @@ public:
   bool idle() const { return held_.load(std::memory_order_acquire) == 0; }
   /// Whether every operation has ended, or waits for a graph's replay.
   bool quiet() const { return idle() || (!mail_ && quiet_); }
+  /// The same after a fresh look, since a stream can pass an operation's last gate before the engine has seen it.
+  bool quietNow();
 
   /// Returns when `done` does.
   void await(const std::function<bool()>& done);
@@ -35,6 +37,7 @@ public:
   void collect(std::vector<Operation*>& operations);
 
 private:
+  bool takeTurn();
   void serve();
   void waitForMail(Clock::duration idleFor);
   void handBack();

@@ -105,7 +105,8 @@ private:
   }
 
   checking::Call distorted(checking::Call call) const {
-    if (scenario_.fault == Fault::otherCall) return {.count = 777};
+    // A collective in place of a send and a receive is a deadlock, which only the timeout ends.
+    if (scenario_.fault == Fault::otherCall && call.kind != checking::Kind::sendRecv) return {.count = 777};
     if (scenario_.fault == Fault::otherCount && call.counts.empty()) call.count /= 2;
     return call;
   }

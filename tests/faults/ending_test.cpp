@@ -61,6 +61,23 @@ TEST(Endings, AnAbortNeedsNoPeerAndItsLeftoversAreNeverTakenForData) {
   }
 }
 
+TEST(Endings, AnAbortRightAfterAStreamHasFinishedFailsNobody) {
+  for (const char* layout : {"host@a host@b", "mock:1 mock:7"}) {
+    faultyJob(layout).onThreads([](Communicator& world) {
+      const Buffer<int> buffer(world, 1);
+      const Stream stream(world);
+      for (int round = 0; round < 15; ++round) {
+        Communicator comm = world.split(0, 0);
+        comm.allReduce(buffer.data(), buffer.data(), 1, hetcclMax, stream.get());
+        comm.synchronize(stream.get());
+        if (comm.rank() == 0) comm.abort();
+        sumOver(world, 1);
+        EXPECT_TRUE(comm.rank() == 0 || !hasFailed(comm));
+      }
+    });
+  }
+}
+
 TEST(Endings, DestroyAfterAnErrorReleasesTheStream) {
   for (const char* layout : faultyPairs) {
     faultyJob(layout, {{"HETCCL_LOG", "off"}}).onThreads([](Communicator& world) {

@@ -141,8 +141,14 @@ hetcclStatus runNative(hetcclDevice* device, const hetcclNativeCall* calls, size
 }
 
 void destroyNative(hetcclNative* comm, int abort) {
-  if (abort) handleOf(comm)->aborted = true;
-  delete &handleOf(comm);
+  std::unique_ptr<NativeHandle> handle(&handleOf(comm));
+  if (!abort) return;
+  // A program that another thread is still launching may name it.
+  static std::mutex mutex;
+  static auto* const aborted = new std::vector<std::unique_ptr<NativeHandle>>;
+  (*handle)->aborted = true;
+  const std::lock_guard lock(mutex);
+  aborted->push_back(std::move(handle));
 }
 
 constexpr hetcclPlugin mockFunctions = {
