@@ -1,7 +1,9 @@
+import time
+
 import pytest
 import torch
 import torch.distributed as dist
-from ranks import HOST, run
+from ranks import HOST, launch, run, values
 
 LARGE = 3_000_000
 
@@ -130,6 +132,27 @@ def test_a_receive_from_any_rank_progresses_while_its_rank_waits_in_a_collective
         assert (work is None or work.wait()) and (tensor == 1).all()
 
     run(body)
+
+
+def test_a_sender_that_outlives_the_store_leaves_quietly(capfd):
+    def body(me):
+        if me.rank == 0:
+            store = dist.TCPStore("127.0.0.1", 0, is_master=True)
+            (me.folder / "port").write_text(str(store.port))
+            me.signal("listening")
+        else:
+            me.wait_for("listening")
+            store = dist.TCPStore("127.0.0.1", int((me.folder / "port").read_text()))
+        dist.init_process_group("hetccl", store=store, rank=me.rank, world_size=2)
+        for _ in range(2):
+            (dist.recv if me.rank == 0 else dist.send)(torch.ones(1), 1 - me.rank)
+            dist.barrier()
+            time.sleep(0.05)
+        time.sleep(0.3 * me.rank)
+        dist.destroy_process_group()
+
+    values(launch(body, [HOST] * 2))
+    assert "TCPStore.cpp" not in capfd.readouterr().err
 
 
 def test_a_mistake_in_a_batch_does_not_swallow_later_calls():

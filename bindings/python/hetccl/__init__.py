@@ -20,7 +20,7 @@ class _DeviceTypes(list[str]):
         return iter(types if accelerator is None or accelerator.type in types else [*types, accelerator.type])
 
     def __contains__(self, item: object) -> bool:
-        return item in iter(self)
+        return item in [*self]
 
 
 def _create(options: Any, _backend_options: Any) -> Any:

@@ -53,7 +53,7 @@ def build(target: Path) -> None:
     """`target` appears whole or not at all."""
     import torch
 
-    if torch.__version__ < OLDEST_PYTORCH:  # type: ignore[operator]
+    if torch.__version__ < OLDEST_PYTORCH:
         raise RuntimeError(f"hetccl needs PyTorch 2.11 or newer, and this is {torch.__version__}")
     compiler = shlex.split(os.environ.get("CXX") or "c++")
     if shutil.which(compiler[0]) is None:

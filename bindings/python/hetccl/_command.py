@@ -10,4 +10,4 @@ def main() -> None:
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     command = Path(__file__).resolve().parent / "bin" / "hetccl"
-    os.execv(command, [command, *sys.argv[1:]])
+    os.execv(command, [str(command), *sys.argv[1:]])

@@ -1,5 +1,7 @@
 #include "any_source.hpp"
 
+#include <c10/util/Logging.h>
+
 namespace hetccl::pytorch {
 namespace {
 
@@ -7,6 +9,25 @@ namespace {
 constexpr int64_t listenerMark = int64_t{1} << 48;
 
 std::string countKey(int from, int to) { return c10::str("sends/", from, "/", to); }
+
+/// A store logs a long warning before it throws, and it is normal for its host to leave before we have told it all.
+class MutedWarnings {
+public:
+  MutedWarnings() {
+    const std::lock_guard lock(mutex_);
+    if (holders_++ == 0) level_ = std::exchange(FLAGS_caffe2_log_level, std::max(FLAGS_caffe2_log_level, errorLevel));
+  }
+  ~MutedWarnings() {
+    const std::lock_guard lock(mutex_);
+    if (--holders_ == 0) FLAGS_caffe2_log_level = level_;
+  }
+
+private:
+  static constexpr int errorLevel = 2;
+  static inline std::mutex mutex_;
+  static inline int holders_ = 0;
+  static inline int level_ = 0;
+};
 
 class MatchTicket : public Ticket {
 public:
@@ -63,6 +84,7 @@ void AnySource::announce() {
     if (untold == 0) continue;
     lock.unlock();
     try {
+      const MutedWarnings muted;
       const bool listens = store_->add(countKey(rank_, peer), untold) >= listenerMark;
       lock.lock();
       peers_[peer].listens = listens;

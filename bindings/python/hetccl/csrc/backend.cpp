@@ -58,10 +58,11 @@ c10::intrusive_ptr<Backend> Backend::create(const c10::intrusive_ptr<c10d::Store
 
 void Backend::closeAll() {
   std::unique_lock lock(registry().mutex);
-  const auto groups = std::exchange(registry().groups, {});
+  auto groups = std::exchange(registry().groups, {});
   lock.unlock();
-  for (auto group = groups.rbegin(); group != groups.rend(); ++group) {
-    if (const auto alive = group->lock()) alive->close(exitPatience);
+  std::reverse(groups.begin(), groups.end());
+  for (const auto& group : groups) {
+    if (const auto alive = group.lock()) alive->close(exitPatience);
   }
 }
 
@@ -82,11 +83,15 @@ Backend::Backend(const c10::intrusive_ptr<c10d::Store>& store, int rank, int siz
   }
 }
 
-Backend::~Backend() {
+Backend::~Backend() {  // NOLINT(bugprone-exception-escape): all that is thrown is a std::exception.
   if (closed_) return;
-  std::optional<pybind11::gil_scoped_release> unlocked;  // The threads that we wait for may need Python.
-  if (PyGILState_Check() != 0) unlocked.emplace();
-  close(exitPatience);
+  try {
+    std::optional<pybind11::gil_scoped_release> unlocked;  // The threads that we wait for may need Python.
+    if (PyGILState_Check() != 0) unlocked.emplace();
+    close(exitPatience);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "hetccl: closing a process group: %s\n", error.what());
+  }
 }
 
 Operation Backend::begin(const Request& request, at::TensorList inputs) const {

@@ -29,7 +29,7 @@ public:
   static void closeAll();
 
   Backend(const c10::intrusive_ptr<c10d::Store>& store, int rank, int size, Placement placement, milliseconds timeout);
-  ~Backend() override;
+  ~Backend() override;  // NOLINT(bugprone-exception-escape)
 
   WorkPtr broadcast(Tensors& tensors, const c10d::BroadcastOptions& options) override;
   WorkPtr allreduce(Tensors& tensors, const c10d::AllreduceOptions& options) override;
@@ -43,7 +43,8 @@ public:
   WorkPtr allgather_into_tensor_coalesced(Tensors& outputs, Tensors& inputs,
                                           const c10d::AllgatherOptions& options) override;
   WorkPtr gather(std::vector<Tensors>& outputs, Tensors& inputs, const c10d::GatherOptions& options) override;
-  // NOLINTNEXTLINE(modernize-use-override): older versions of PyTorch lack it.
+  // NOLINTNEXTLINE(modernize-use-override,clang-diagnostic-inconsistent-missing-override): older versions of PyTorch
+  // lack it.
   WorkPtr gather_into_tensor(Tensor& output, Tensor& input, const c10d::GatherOptions& options);
   WorkPtr scatter(Tensors& outputs, std::vector<Tensors>& inputs, const c10d::ScatterOptions& options) override;
   WorkPtr reduce_scatter(Tensors& outputs, std::vector<Tensors>& inputs,

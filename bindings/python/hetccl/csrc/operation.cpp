@@ -63,7 +63,7 @@ Tensor Operation::stage(at::TensorList parts, bool copyIn, bool copyOut) {
   }
   if (auto joined = join(parts)) return buffers_.emplace_back(std::move(*joined));
 
-  const Tensor packed = scratch(elements, parts[0].scalar_type());
+  Tensor packed = scratch(elements, parts[0].scalar_type());
   if (copyIn) copyParts(parts, packed, Direction::pack);
   if (copyOut) {
     for (const Tensor& part : parts) at::assert_no_internal_overlap(part);
@@ -97,7 +97,7 @@ Tensor Operation::scratch(int64_t elements, at::ScalarType type) {
 
 void Operation::runSteps() const {
   const BelowAutograd guard;
-  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) (*step)();
+  std::for_each(steps_.rbegin(), steps_.rend(), [](const auto& step) { step(); });
 }
 
 }  // namespace hetccl::pytorch

@@ -63,7 +63,7 @@ hetcclStatus guarded(Arguments... arguments) {
 
 void countGeneric(int* count) {
   if (lastOpened == nullptr) raise("only a process group can open this device");
-  *count = c10::impl::VirtualGuardImpl(lastOpened->memory.device().type()).deviceCount();
+  *count = static_cast<uint8_t>(c10::impl::VirtualGuardImpl(lastOpened->memory.device().type()).deviceCount());
 }
 
 void openGeneric(int /*index*/, const char* /*gates*/, hetcclDevice** device, hetcclDeviceInfo* info) {
