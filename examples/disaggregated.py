@@ -38,7 +38,8 @@ class Worker:
         small = options.shape == "small"
         torch.manual_seed(0)
         with torch.device("cpu" if small else self.device):  # Each kind of device draws other random numbers.
-            model: Any = AutoModelForCausalLM.from_config(config, dtype=torch.float32 if small else torch.bfloat16)
+            factory: Any = AutoModelForCausalLM
+            model = factory.from_config(config, dtype=torch.float32 if small else torch.bfloat16)
         self.model = model.to(self.device).eval()
         self.prompt = torch.randint(sizes[0], (1, options.prompt), generator=torch.manual_seed(1)).to(self.device)
         count = -(-options.prompt // BLOCK_TOKENS)

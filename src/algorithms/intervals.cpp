@@ -115,11 +115,14 @@ std::vector<Interval> spreadIntervals(const Job& job, const Call& call) {
     const size_t end = cluster + 1 == shares.size() ? call.bytes() : cutNear(covered += shares[cluster], call.bytes());
     for (const Interval& interval : cutAtBorders(job, {{{start, end - start}}})) {
       const Rank root = job.border(static_cast<int>(cluster), interval.where);
-const Extent& whole = interval.extent;
-const size_t piece = roundUp(divideUp(whole.bytes, twistsFor(job, whole.bytes)), cacheLine);
-for (size_t done = 0; done < whole.bytes; done += piece) {
-  intervals.push_back({{whole.offset + done, std::min(piece, whole.bytes - done)}, root, interval.where, static_cast<int>(done / piece)});
-}
+      const Extent& whole = interval.extent;
+      const size_t piece = roundUp(divideUp(whole.bytes, twistsFor(job, whole.bytes)), cacheLine);
+      for (size_t done = 0; done < whole.bytes; done += piece) {
+        intervals.push_back({{whole.offset + done, std::min(piece, whole.bytes - done)},
+                             root,
+                             interval.where,
+                             static_cast<int>(done / piece)});
+      }
     }
     start = end;
   }

@@ -12,7 +12,7 @@ struct Interval {
   Extent extent;
   Rank root = 0;
   double where = 0;  ///< Its position in its cluster's traffic, for Job::border.
- int twist = 0;  ///< As in Turned, for the hosts of each cluster.
+  int twist = 0;     ///< As in Turned, for the hosts of each cluster.
 };
 
 /// Takes the parts end to end, and cuts them wherever any cluster's border rank changes. Every border rank then carries

@@ -46,14 +46,14 @@ struct Turned {
 
   int twist = 0;  ///< The others are turned this much further, so that another of them comes last.
 
-int position(int member) const {
-  if (member == root) return 0;
-  const int others = shape.size() - 1;
-  return 1 + ((member - root + others) % shape.size() + others - twist % others) % others;
-}
-int member(int position) const {
-  return position == 0 ? root : (root + 1 + (position - 1 + twist) % (shape.size() - 1)) % shape.size();
-}
+  int position(int member) const {
+    if (member == root) return 0;
+    const int others = shape.size() - 1;
+    return 1 + ((member - root + others) % shape.size() + others - twist % others) % others;
+  }
+  int member(int position) const {
+    return position == 0 ? root : (root + 1 + (position - 1 + twist) % (shape.size() - 1)) % shape.size();
+  }
 
   int parent(int of) const { return member(shape.parent(position(of))); }
   int depth(int of) const { return shape.depth(position(of)); }

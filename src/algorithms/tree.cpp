@@ -13,7 +13,8 @@ Shape Tree::shape(TreeStyle::Aim aim, size_t members) {
 
 Tree::Tree(const Job& job, const TreeStyle& style, const Interval& interval)
     : job_(job),
-      style_(style), twist_(interval.twist),
+      style_(style),
+      twist_(interval.twist),
       clusters_{shape(style.aim, job.sites().size()), job.clusterOf(interval.root)},
       branches_(job.sites().size()) {
   for (int position = 0; position < clusters_.shape.size(); ++position) {
@@ -42,7 +43,8 @@ TreeStyle::Aim Tree::aimInside(int cluster) const {
 }
 
 Turned Tree::nodesOf(int cluster) const {
-  return {shape(aimInside(cluster), job_.sites()[cluster].nodes.size()), job_.seat(branches_[cluster].top).node, twist_};
+  return {shape(aimInside(cluster), job_.sites()[cluster].nodes.size()), job_.seat(branches_[cluster].top).node,
+          twist_};
 }
 
 Rank Tree::head(int cluster, int node) const {

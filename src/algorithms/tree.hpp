@@ -66,7 +66,7 @@ private:
   const Job& job_;
   const TreeStyle& style_;
   int twist_;
- Turned clusters_;
+  Turned clusters_;
   std::vector<Branch> branches_;
 };
 

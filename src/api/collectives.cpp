@@ -18,7 +18,9 @@ struct Arguments {
   hetcclStream_t stream;
 };
 
-size_t checkedCount(size_t count, const char* name = "count", size_t most = maxCount) { if (count > most) [[unlikely]] throw Error(hetcclInvalidArgument, "{} is {}, but may be at most {} elements", name, count, most);
+size_t checkedCount(size_t count, const char* name = "count", size_t most = maxCount) {
+  if (count > most) [[unlikely]]
+    throw Error(hetcclInvalidArgument, "{} is {}, but may be at most {} elements", name, count, most);
   return count;
 }
 
@@ -126,7 +128,7 @@ hetcclResult_t transfer(const char* function, Request::Kind kind, int peer, cons
 
 std::vector<Extent> blocksOf(const size_t* counts, const size_t* offsets, int size, hetcclDataType_t type) {
   constexpr size_t farthest = size_t{1} << 58;  // The blocks may be separate allocations.
- std::vector<Extent> blocks(size);
+  std::vector<Extent> blocks(size);
   for (int rank = 0; rank < size; ++rank) {
     if (counts[rank] == 0) continue;
     blocks[rank] = {checkedCount(offsets[rank], "an offset", farthest) * sizeOf(type),

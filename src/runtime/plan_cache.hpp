@@ -15,7 +15,7 @@ public:
     Call call;
     std::shared_ptr<const Plan> plan;
     HostReducer reducer;
- bool streams;  ///< As in Binding.
+    bool streams;  ///< As in Binding.
   };
 
   PlanCache(const Job& job, Rank self) : job_(job), self_(self) {}
