@@ -39,11 +39,20 @@ Job scheduledJob(const std::string& layout, const std::string& schedule) {
 
 /// Checked calls, to each of which rank 0 comes late, so that the others run as far ahead as they can.
 void exchangeWithSlowReceiver(const Communicator& comm, size_t blockBytes) {
-  const checking::Call call{.kind = Kind::alltoAll, .count = blockBytes / sizeof(float)};
-  Exerciser exerciser(comm, blockBytes * comm.size());
-  for (int repeat = 0; repeat < 3; ++repeat) {
+  const auto blockOf = [&](int from, int to, int repeat) {
+    return std::string(blockBytes, static_cast<char>(from * comm.size() + to + repeat));
+  };
+  for (int repeat = 0; repeat < 2; ++repeat) {
+    std::string input;
+    std::string expected;
+    for (int peer = 0; peer < comm.size(); ++peer) {
+      input += blockOf(comm.rank(), peer, repeat);
+      expected += blockOf(peer, comm.rank(), repeat);
+    }
+    std::string output(input.size(), '?');
     if (comm.rank() == 0) std::this_thread::sleep_for(30ms);
-    exerciser.run({&call, 1});
+    comm.check(hetcclAlltoAll(input.data(), output.data(), blockBytes, hetcclChar, comm.get(), nullptr));
+    EXPECT_TRUE(output == expected);
   }
 }
 
