@@ -69,8 +69,6 @@ void NativeGroup::close(bool abort) {
   aborted_ = abort;
   if (abort) {
     backend_->abort();
-    // Its destructor would wait for a call that may never end.
-    caller_.run([backend = backend_] {});
   } else {
     caller_.drain();
     backend_->shutdown();

@@ -121,7 +121,12 @@ void runNative(hetcclDevice* device, const hetcclNativeCall* calls, size_t count
   launchGeneric(device, &program, stream);
 }
 
-void destroyNative(hetcclNative* comm, int abort) { std::unique_ptr<hetcclNative>(comm)->group->close(abort != 0); }
+/// An aborted handle is kept for good: a launch on another thread may still name it, and the backend's destructor would
+/// wait for a call that may never end.
+void destroyNative(hetcclNative* comm, int abort) {
+  comm->group->close(abort != 0);
+  if (abort == 0) delete comm;
+}
 
 hetcclPlugin tableFor(const char* name) {
   return {
