@@ -106,7 +106,7 @@ private:
 
   checking::Call distorted(checking::Call call) const {
     // A collective in place of a send and a receive is a deadlock, which only the timeout ends.
-    if (scenario_.fault == Fault::otherCall && call.kind != checking::Kind::sendRecv) return {.count = 777};
+    if (scenario_.fault == Fault::otherCall && call.kind < checking::Kind::sendRecv) return {.count = 777};
     if (scenario_.fault == Fault::otherCount && call.counts.empty()) call.count /= 2;
     return call;
   }
