@@ -72,7 +72,7 @@ TEST(Endings, AnAbortRightAfterAStreamHasFinishedFailsNobody) {
         comm.synchronize(stream.get());
         if (comm.rank() == 0) comm.abort();
         sumOver(world, 1);
-        EXPECT_TRUE(comm.rank() == 0 || !hasFailed(comm));
+        EXPECT_TRUE(world.rank() == 0 || !hasFailed(comm));
       }
     });
   }
