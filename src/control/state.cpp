@@ -10,14 +10,18 @@ using namespace control;
 
 Control::State::State(Rank rank, int size, std::string place, const Settings& settings, Failure& failure)
     : place(std::move(place)), station(rank, size, settings, failure) {
-  exitHook_.emplace([this] { leave(); });
+  exitHook_.emplace([this] { end(); });
   thread_ = startThread("hetccl control", [this] { run(); });
 }
 
 Control::State::~State() {
   exitHook_.reset();
+  end();
+}
+
+void Control::State::end() {
   leave();
-  thread_.join();
+  if (thread_.joinable()) thread_.join();
 }
 
 void Control::State::run() {

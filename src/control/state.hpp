@@ -61,6 +61,7 @@ private:
   void linkUp(std::unique_lock<std::mutex>& lock, Descriptor listener, std::string_view secret);
   control::Party* route(const control::Greeting& greeting);
   void leave();
+  void end();
 
   std::optional<control::Arrival> arrival_;
   std::map<std::string, uint64_t> children_;  ///< How many communicators were made, by a digest of their members.

@@ -89,7 +89,11 @@ void StallWatch::diagnose(Stall& stall, Clock::time_point now) {
 }
 
 Finding StallWatch::inquire() {
-  Finding finding = explainStall(box_.board().known(), box_.recorder().identity(), wait_);
+  Snapshots known = box_.board().known();
+  // What was heard before this stall began is about an earlier one.
+  std::erase_if(known,
+                [since = Recorder::now() - wait_.seconds](const auto& each) { return each.second.time < since; });
+  Finding finding = explainStall(known, box_.recorder().identity(), wait_);
   for (size_t i = 0; i < std::min(finding.toAsk.size(), mostQuestions); ++i) control_.ask(finding.toAsk[i]);
   return finding;
 }

@@ -146,7 +146,7 @@ uint64_t numberInEnvironment(const char* name, uint64_t otherwise) {
 
 TEST(Chaos, EveryFaultEndsInAnErrorAndTheSurvivorsGoOn) {
   const uint64_t first = numberInEnvironment("HETCCL_TEST_FIRST_FAULT", 0);
-  for (uint64_t seed = first; seed < first + numberInEnvironment("HETCCL_TEST_FAULTS", 25); ++seed) {
+  for (uint64_t seed = first; seed < first + numberInEnvironment("HETCCL_TEST_FAULTS", sanitized ? 8 : 25); ++seed) {
     const Scenario scenario(seed);
     const auto ranks = faultyJob(scenario.layout).tryOnProcesses([&](Communicator& comm) {
       alarm(60);

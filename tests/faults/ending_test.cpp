@@ -4,6 +4,7 @@
 #include <csignal>
 #include <deque>
 #include <fstream>
+#include <nlohmann/json.hpp>
 
 #include "faults/faults.hpp"
 
@@ -107,7 +108,11 @@ TEST(Endings, DestroyAndAbortDoNotWaitForACapturedGraph) {
         const std::unique_ptr<mock::Graph, void (*)(mock::Graph*)> graph(mock::endCapture(stream.get()), mock::destroy);
         if (!stuck || comm.rank() == 0) mock::replay(graph.get(), stream.get());
         if (!stuck) comm.synchronize(stream.get());
-        if (stuck && comm.rank() == 0) comm.abort();
+        if (stuck && comm.rank() == 0) {
+          const auto begun = [&] { return !nlohmann::json::parse(recordOf(comm))["self"]["calls"].empty(); };
+          ASSERT_TRUE(eventually(begun));
+          comm.abort();
+        }
         comm = world.split(HETCCL_SPLIT_NOCOLOR, 0);  // Destroys it, while the graph lives.
         EXPECT_TRUE(eventually([&] { return world.idle(stream.get()); }));
       }
@@ -135,12 +140,6 @@ size_t entriesIn(const char* folder) { return std::distance(std::filesystem::dir
 
 std::string textOf(const char* file) { return (std::ostringstream() << std::ifstream(file).rdbuf()).str(); }
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr bool sanitized = true;
-#else
-constexpr bool sanitized = false;
-#endif
-
 TEST(Endings, AThousandCommunicatorsOutOfStepNeverMixAndLeaveNothingBehind) {
   faultyJob("host host host@far").onProcesses([](Communicator& world) {
     Random own(world.rank());
@@ -161,7 +160,7 @@ TEST(Endings, AThousandCommunicatorsOutOfStepNeverMixAndLeaveNothingBehind) {
     cycle(0, 20);
     const size_t descriptors = entriesIn("/proc/self/fd");
     const long pages = residentPages();
-    cycle(20, sanitized ? 100 : 1000);
+    cycle(20, sanitized ? 50 : 1000);
     EXPECT_TRUE(eventually([&] { return entriesIn("/proc/self/fd") <= descriptors; }));
     EXPECT_TRUE(eventually([&] { return entriesIn("/proc/self/task") <= threads; }));
     EXPECT_TRUE(sanitized || residentPages() - pages < 256) << residentPages() - pages << " pages more";

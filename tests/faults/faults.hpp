@@ -16,6 +16,12 @@ using namespace std::chrono_literals;
 using testing::ContainsRegex;
 using testing::Not;
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+inline constexpr bool sanitized = true;
+#else
+inline constexpr bool sanitized = false;
+#endif
+
 /// A job that may have mock devices, and leaves no records unless the settings say where.
 inline Job faultyJob(const std::string& layout, Job::Settings settings = {}) {
   settings.insert({{"HETCCL_PLUGIN_PATH", HETCCL_MOCK_FOLDER}, {"HETCCL_RECORDS", "off"}});

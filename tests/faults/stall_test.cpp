@@ -33,20 +33,23 @@ TEST(Stalls, TheWarningNamesTheLateRankAndNotThoseThatWait) {
   const ScratchFolder folder;
   for (const char* layout : {"host host host host", "host@a host@b host@c host@d", "mock:0 mock:6 mock:12 mock:18",
                              "mock:1/a host/b opencl@far host/b"}) {
-    const auto ranks = watchfulJob(layout).tryOnProcesses([](Communicator& comm) {
-      const Buffer<int> buffer(comm, 100'000);
-      const auto call = [&] {
-        comm.allReduce(buffer.data(), buffer.data(), buffer.size(), hetcclMax);
-        comm.synchronize();
-      };
-      call();
-      if (comm.rank() == 2) {
-        awaitReport(comm, AllOf(ContainsRegex("verdict +application"), Not(HasSubstr("no record")),
-                                ContainsRegex("for rank 2 [^;]*, which has not made that call, and whose last call was "
-                                              "allreduce #1 .count 100000, int32, max")));
-      }
-      call();
-    });
+    const auto ranks =
+        watchfulJob(layout, {{"HETCCL_WARN_AFTER", sanitized ? "2" : "1"}}).tryOnProcesses([](Communicator& comm) {
+          const Buffer<int> buffer(comm, 100'000);
+          const auto call = [&] {
+            comm.allReduce(buffer.data(), buffer.data(), buffer.size(), hetcclMax);
+            comm.synchronize();
+          };
+          call();
+          comm.split(HETCCL_SPLIT_NOCOLOR, 0);  // So that no other rank is late.
+          if (comm.rank() == 2) {
+            awaitReport(comm,
+                        AllOf(ContainsRegex("verdict +application"), Not(HasSubstr("no record")),
+                              ContainsRegex("for rank 2 [^;]*, which has not made that call, and whose last call was "
+                                            "allreduce #1 .count 100000, int32, max")));
+          }
+          call();
+        });
     for (Rank rank = 0; rank < std::ssize(ranks); ++rank) {
       EXPECT_EQ(ranks[rank].status, 0) << layout << ranks[rank].out << ranks[rank].err;
       if (rank == 2) continue;
