@@ -141,8 +141,8 @@ HETCCL_API hetcclResult_t hetcclCommUserRank(hetcclComm_t comm, int* rank);
  * the device that a new one would get, and lives until this thread asks again. */
 HETCCL_API hetcclResult_t hetcclCommDevice(hetcclComm_t comm, const char** device);
 HETCCL_API hetcclResult_t hetcclCommGetAsyncError(hetcclComm_t comm, hetcclResult_t* asyncError);
-/* JSON about the "topology" (a topology file), this rank's "paths" to its peers, or its "counters". The text lives
- * until this thread asks again. */
+/* JSON about the "topology" (a topology file), this rank's "paths" to its peers, its "counters", or its flight
+ * "record". The text lives until this thread asks again. */
 HETCCL_API hetcclResult_t hetcclCommReport(hetcclComm_t comm, const char* topic, const char** json);
 /* Lets RDMA reach a buffer, so that it is sent and received with no staging copy. */
 HETCCL_API hetcclResult_t hetcclCommRegister(hetcclComm_t comm, void* buff, size_t size, void** handle);

@@ -214,7 +214,8 @@ typedef struct {
   hetcclStatus (*nativeRun)(hetcclDevice* device, const hetcclNativeCall* calls, size_t count, hetcclStream_t stream);
   /* The library's asynchronous error, if it has one. Never blocks. */
   hetcclStatus (*nativeCheck)(hetcclNative* comm);
-  /* With `abort`, it also ends calls that are under way, and waits for no peer. */
+  /* With `abort`, it also ends calls that are under way, and waits for no peer. Another thread may still name
+   * `comm` in a call after that, which must then end at once. */
   void (*nativeDestroy)(hetcclNative* comm, int abort);
 
   /* Needed for `copiesRows`. In stream order. Without them rows move by `copy`, and the host waits to sort and to add.

@@ -18,7 +18,7 @@ struct Record {
 
 std::string toJson(const Record& record);
 /// Throws an error that says what is wrong with it.
-Record parseRecord(std::string_view json);
+Record parseRecord(std::string_view text);
 Record loadRecord(const std::filesystem::path& file);
 
 std::string quotedForJson(const std::string& text);

@@ -21,9 +21,18 @@ Error mismatch(const Topology& topology, Rank self, Signature ours, Rank peer, S
                  theirValue, topology.describe(self), what, ourValue);
   };
   if (theirs.sequence() != ours.sequence()) {
-  // A message was left over or is missing, so an earlier call ended on one rank although the two disagreed.
-  return {hetcclInvalidUsage, "{}: {} got a message of {} (count {}, type {}, op {}, root {}) from {}: they have not made the same calls", ours.name(), topology.describe(self), theirs.name(), theirs.count(), typeName(theirs.typeByte()), opName(theirs.opByte()), theirs.root(), topology.describe(peer)};
-}
+    // A message was left over or is missing, so an earlier call ended on one rank although the two disagreed.
+    return {hetcclInvalidUsage,
+            "{}: {} got a message of {} (count {}, type {}, op {}, root {}) from {}: they have not made the same calls",
+            ours.name(),
+            topology.describe(self),
+            theirs.name(),
+            theirs.count(),
+            typeName(theirs.typeByte()),
+            opName(theirs.opByte()),
+            theirs.root(),
+            topology.describe(peer)};
+  }
   if (theirs.collective() != ours.collective()) return differ("called", collectiveName(theirs), collectiveName(ours));
   if (theirs.typeByte() != ours.typeByte())
     return differ("passed type", typeName(theirs.typeByte()), typeName(ours.typeByte()));

@@ -26,8 +26,9 @@ struct Counters {
   Counter hostStaged;
   Counter deviceStaged;
   Counter unstaged;
-  Counter peakStaged;  ///< The most that one lane's network slots held or were promised at once.
+  Counter peakStaged;  ///< The most of `posted`.
   Counter peakFanIn;   ///< The most receives of an all-to-all that were under way at once.
+  size_t posted = 0;   ///< The bytes of network receives that are posted and not yet consumed. Only the driver uses it.
 };
 
 /// Every way from this rank to its peers.

@@ -42,7 +42,7 @@ void Exchange::postReceives(const Loop* last) {
       receive.ticket =
           link.receive({receive.data, bytes, binding_->signatureOf(step), binding_->plan->strict && bytes > 0});
       receives_.push(receive);
-      channels_.counters.peakStaged.raiseTo(receive.position + bytes - receives_.front().position);
+      channels_.counters.peakStaged.raiseTo(channels_.counters.posted += bytes);
     }
   }
 }

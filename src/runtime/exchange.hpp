@@ -76,6 +76,7 @@ public:
         count(*shm, bytes);
       } else {
         receives_.pop();
+        channels_.counters.posted -= bytes;
         --taken_;
       }
     }

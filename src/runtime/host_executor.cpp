@@ -9,6 +9,22 @@ enum StepKind : size_t { sending, receiving, copying };
 
 StepKind kindOf(const Step& step) { return step.sends() ? sending : step.receives() ? receiving : copying; }
 
+/// A short copy must fetch each line of the slot from the receiver's cache, and a long one just overwrites it. So short
+/// rows are put together first.
+void gatherPages(const Pages& pages, size_t offset, std::span<std::byte> slot) {
+  const auto gather = [&](size_t skip, size_t bytes, std::byte* to) {
+    pages.forEachPiece(offset + skip, bytes,
+                       [&](std::byte* piece, size_t at, size_t length) { std::memcpy(to + at, piece, length); });
+  };
+  if (pages.rowBytes >= 4 * KiB) return gather(0, slot.size(), slot.data());
+  alignas(cacheLine) std::array<std::byte, 16 * KiB> batch;
+  for (size_t done = 0; done < slot.size(); done += batch.size()) {
+    const size_t bytes = std::min(batch.size(), slot.size() - done);
+    gather(done, bytes, batch.data());
+    std::memcpy(&slot[done], batch.data(), bytes);
+  }
+}
+
 }  // namespace
 
 void HostExecutor::start(const Binding& binding) {
@@ -68,10 +84,11 @@ bool HostExecutor::advance() {
 }
 
 void HostExecutor::copyPages(const Cursor& cursor) {
-  const bool sends = cursor.step().sends();
-  binding_->pages->forEachPiece(cursor.offset({}), task_.bytes, [&](std::byte* piece, size_t at, size_t bytes) {
-    void* to = sends ? static_cast<std::byte*>(task_.outputs[0]) + at : piece;
-    const void* from = sends ? piece : static_cast<const std::byte*>(task_.inputs[0]) + at;
+  const Pages& pages = *binding_->pages;
+  if (cursor.step().sends())
+    return gatherPages(pages, cursor.offset({}), {static_cast<std::byte*>(task_.outputs[0]), task_.bytes});
+  pages.forEachPiece(cursor.offset({}), task_.bytes, [&](std::byte* to, size_t at, size_t bytes) {
+    const void* from = static_cast<const std::byte*>(task_.inputs[0]) + at;
     if (binding_->streams && bytes >= 4 * KiB) {  // Below that, the fence would cost more than the cache.
       copyStreaming(to, from, bytes);
     } else {

@@ -7,9 +7,7 @@
 
 hetcclResult_t hetcclAllReduce(const void* sendbuff, void* recvbuff, size_t count, hetcclDataType_t datatype,
                                hetcclRedOp_t op, hetcclComm_t comm, hetcclStream_t stream) {
-  static struct Result {
-    unsigned char bytes[1024];
-  } first;
+  static struct Result { unsigned char bytes[1024]; } first;
   static int calls;
   __typeof__(hetcclAllReduce)* real = dlsym(RTLD_NEXT, "hetcclAllReduce");
   const hetcclResult_t result = real(sendbuff, recvbuff, count, datatype, op, comm, stream);

@@ -96,8 +96,7 @@ TEST(Sweep, NamesWhatItRefuses) {
 TEST(Matrix, IsReadAsPeopleSaveIt) {
   for (const std::string text : {
            "0,1024\n2097152,5\n",
-           "\xef\xbb\xbf"
-           "0;1K\r\n2 MiB;5\r\n\r\n",
+           "\357\273\2770;1K\r\n2 MiB;5\r\n\r\n",
            "# recorded on Monday\n  0     1024\n  2097152  5.0",
            "Bytes of layer 3,,\n,,\nfrom/to,rank 0,rank 1\nrank 0,,\"1,024\"\nrank 1,\"2,097,152\",5\n",
            ",0,1\n0,0,1024\n1,2097152,5\n",

@@ -1,7 +1,7 @@
 """Times dispatch plus combine beside a permute with all_to_all_single, for the same routing, and compares the results.
 
-python benchmarks/moe/compare.py --ranks 2
-HOSTS=2 MBIT=1000 QUEUE=1m lab/netlab --each python benchmarks/moe/compare.py --ranks 4
+python benchmarks/moe/beside_permute.py --ranks 2
+HOSTS=2 MBIT=1000 QUEUE=1m lab/netlab --each python benchmarks/moe/beside_permute.py --ranks 4
 """
 
 import argparse
