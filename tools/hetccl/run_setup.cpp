@@ -53,7 +53,7 @@ std::string ncclStandIn(const std::string& device) {
     throw Error(hetcclSystemError, "--nccl: cannot tell where libhetccl.so is");
   }
   const bool amd = device.empty() ? fs::exists("/dev/kfd") && !fs::exists("/dev/nvidiactl") : device.starts_with("hip");
-  const std::string path =
+  std::string path =
       fs::canonical(library.dli_fname).parent_path() / "hetccl/nccl" / (amd ? "librccl.so.1" : "libnccl.so.2");
   if (!fs::exists(path)) throw Error(hetcclInvalidUsage, "--nccl: {} is missing", path);
   if (path.find_first_of(" :") != std::string::npos) {
