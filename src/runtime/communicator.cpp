@@ -2,6 +2,8 @@
 
 #include "runtime/communicator.hpp"
 
+#include <pthread.h>
+
 namespace hetccl {
 namespace {
 
@@ -122,20 +124,26 @@ void Communicator::destroy(std::unique_ptr<Communicator> communicator) {
 void Communicator::abort(std::unique_ptr<Communicator> communicator) {
   if (communicator->forks_.inChild()) return leak(std::move(communicator));
   // With nothing under way it is a plain leave, so that peers can finish the calls that we have done our part of.
-  if (communicator->issuing_ || communicator->waiters_ > 0 || !communicator->proxy_.quietNow()) communicator->revoke();
+  // A graph may have a replay queued that we have not seen yet.
+  const bool used = communicator->issuing_ || communicator->waiters_ > 0 || !communicator->proxy_.quietNow();
+  if (used || !communicator->proxy_.idle()) communicator->revoke();
   dispose(std::move(communicator));
 }
 
 void Communicator::dispose(std::unique_ptr<Communicator> communicator) {
-  if (communicator->failure_->happened()) communicator->releaseStreams();
-  const auto unused = [](const Communicator& self) {
-    return self.proxy_.quiet() && !self.issuing_ && self.waiters_ == 0;
+  const auto unused = [](Communicator& self) {
+    const bool failed = self.failure_->happened();
+    if (failed) self.releaseStreams();
+
+    // After a failure, replays that are still queued must be let through, until their graphs are gone.
+    return (failed ? self.proxy_.idle() : self.proxy_.quiet()) && !self.issuing_ && self.waiters_ == 0;
   };
   const auto limit = Clock::now() + 500ms;
   communicator->proxy_.await([&] { return unused(*communicator) || Clock::now() > limit; });
   if (unused(*communicator)) return;
   // Other work holds up a stream that has our commands in it. Their memory must last until they have run.
   std::thread([unused, left = std::move(communicator)] {
+    pthread_setname_np(pthread_self(), "hetccl-reaper");
     for (Backoff backoff; !unused(*left);) backoff.pause();
   }).detach();
 }

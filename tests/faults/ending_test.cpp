@@ -96,6 +96,10 @@ TEST(Endings, DestroyAfterAnErrorReleasesTheStream) {
   }
 }
 
+size_t entriesIn(const char* folder) { return std::distance(std::filesystem::directory_iterator(folder), {}); }
+
+std::string textOf(const char* file) { return (std::ostringstream() << std::ifstream(file).rdbuf()).str(); }
+
 TEST(Endings, DestroyAndAbortDoNotWaitForACapturedGraph) {
   for (const char* layout : {"mock:0 mock:6", "mock:1 mock:7@far"}) {
     faultyJob(layout, {{"HETCCL_LOG", "off"}}).onThreads([](Communicator& world) {
@@ -109,6 +113,7 @@ TEST(Endings, DestroyAndAbortDoNotWaitForACapturedGraph) {
         if (!stuck || comm.rank() == 0) mock::replay(graph.get(), stream.get());
         if (!stuck) comm.synchronize(stream.get());
         if (stuck && comm.rank() == 0) {
+          for (int queued = 0; queued < 200; ++queued) mock::replay(graph.get(), stream.get());
           const auto begun = [&] { return !nlohmann::json::parse(recordOf(comm))["self"]["calls"].empty(); };
           ASSERT_TRUE(eventually(begun));
           comm.abort();
@@ -118,6 +123,10 @@ TEST(Endings, DestroyAndAbortDoNotWaitForACapturedGraph) {
       }
     });
   }
+  // An aborted communicator ends with its last graph.
+  const auto isOurs = [](const auto& task) { return textOf((task.path() / "comm").c_str()).starts_with("hetccl"); };
+  EXPECT_TRUE(
+      eventually([&] { return std::none_of(std::filesystem::directory_iterator("/proc/self/task"), {}, isOurs); }));
 }
 
 TEST(Endings, AProcessThatNeverReleasesAFailedStreamExitsWithTheCause) {
@@ -135,10 +144,6 @@ TEST(Endings, AProcessThatNeverReleasesAFailedStreamExitsWithTheCause) {
     EXPECT_EQ(ranks[1].status, 0) << ranks[1].out;
   }
 }
-
-size_t entriesIn(const char* folder) { return std::distance(std::filesystem::directory_iterator(folder), {}); }
-
-std::string textOf(const char* file) { return (std::ostringstream() << std::ifstream(file).rdbuf()).str(); }
 
 TEST(Endings, AThousandCommunicatorsOutOfStepNeverMixAndLeaveNothingBehind) {
   faultyJob("host host host@far").onProcesses([](Communicator& world) {

@@ -47,6 +47,37 @@ def test_a_killed_rank_fails_the_others(layout):
     values(outcomes)
 
 
+def test_a_killed_rank_is_named_while_its_data_loader_lives():
+    def body(me):
+        me.join()
+        batches = iter(torch.utils.data.DataLoader(range(100), num_workers=1, multiprocessing_context="fork"))
+        next(batches)
+        dist.barrier()
+        me.signal(f"ready{me.rank}")
+        if me.rank == 1:
+            me.wait_for("ready0")
+            os.kill(os.getpid(), signal.SIGKILL)
+        with pytest.raises(dist.DistBackendError, match="rank 1"):
+            dist.all_reduce(torch.ones(8))
+        del batches
+        dist.destroy_process_group()
+
+    killed = (outcomes := launch(body, [HOST] * 2)).pop(1)
+    assert killed.exit_code == -signal.SIGKILL
+    values(outcomes)
+
+
+def test_a_timeout_names_the_rank_that_skipped_the_call():
+    def body(me):
+        group = dist.new_group(timeout=timedelta(seconds=3))
+        if me.rank != 2:
+            with pytest.raises(dist.DistBackendError, match="rank 2 .*has not made that call"):
+                dist.all_reduce(torch.ones(8), group=group)
+        dist.barrier()
+
+    run(body, [HOST] * 3)
+
+
 @pytest.mark.parametrize("source", ["group", "environment", "call"])
 def test_a_rank_that_never_comes_ends_in_a_timeout(source):
     def body(me):
