@@ -13,7 +13,10 @@ public:
   bool empty() const { return size_ == 0; }
   size_t size() const { return size_; }
   T& operator[](size_t index) { return items_[(first_ + index) & (items_.size() - 1)]; }
+  const T& operator[](size_t index) const { return items_[(first_ + index) & (items_.size() - 1)]; }
   T& front() { return items_[first_]; }
+  const T& front() const { return items_[first_]; }
+  T& back() { return (*this)[size_ - 1]; }
 
   void push(T item) {
     if (size_ == items_.size()) {

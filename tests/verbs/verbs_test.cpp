@@ -117,15 +117,18 @@ TEST(Verbs, DeviceSlotsAreFlushedAndWorkAgainstHostSlots) {
   exchangeAtRandom(world, world.network(0).deviceSlots().first(4 * MiB), world.slots(1).first(4 * MiB), 1);
 
   // The flush goes from a port to itself, so it counts as received without having crossed the wire.
-  const auto surplus = [] { return counter("a0", "rcvd_pkts") - counter("b0", "sent_pkts"); };
-  const uint64_t before = surplus();
+  const auto surplus = [] {
+    const auto received = static_cast<int64_t>(counter("a0", "rcvd_pkts"));
+    return received - static_cast<int64_t>(counter("b0", "sent_pkts"));
+  };
+  const int64_t before = surplus();
   const Device::Memory buffer = world.device(0).allocate(MiB);
   const auto registration = world.network(0).registerBuffer({buffer.get(), MiB});
   world.link(1, 0).send({world.slots(1).data(), MiB, call(1, MiB)});
   const uint64_t ticket = world.link(0, 1).receive({buffer.get(), MiB, call(1, MiB)});
   world.runUntil([&] { return world.link(0, 1).received(ticket); });
   EXPECT_TRUE(std::equal(buffer.get(), buffer.get() + MiB, world.slots(1).data()));
-  EXPECT_GT(surplus(), before);
+  world.runUntil([&] { return surplus() > before; });  // A packet that is still on the wire hides one of them.
 }
 
 TEST(Verbs, SettingsThatCannotBeHonouredFailAtCreation) {

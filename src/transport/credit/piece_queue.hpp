@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/credit/fifo.hpp"
+#include "base/fifo.hpp"
 #include "transport/credit/frame.hpp"
 #include "transport/link.hpp"
 

@@ -10,7 +10,7 @@
 #include <thread>
 #include <vector>
 
-#include "transport/credit/fifo.hpp"
+#include "base/fifo.hpp"
 
 namespace hetccl::net {
 

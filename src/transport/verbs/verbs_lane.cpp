@@ -61,7 +61,8 @@ void VerbsLane::complete(const ibv_wc& completion) {
   }
   if ((completion.opcode & IBV_WC_RECV) == 0) {
     if (sends_.front()) listener_.onWriteDone(*sends_.front());
-    return sends_.pop();
+    sends_.pop();
+    return;
   }
   const uint32_t immediate = ntohl(completion.imm_data);
   peerReceives_ += immediate >> 24;
