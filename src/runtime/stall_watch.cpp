@@ -79,7 +79,7 @@ void StallWatch::diagnose(Stall& stall, Clock::time_point now) {
   if (!finding.toAsk.empty() && now - *stall.askingSince < inquiryPatience) return box_.board().stir();
 
   if (timedOut)
-    throw Error(hetcclRemoteError, "no progress within HETCCL_TIMEOUT, {:.3g} s: {}", settings.timeout.count(),
+    throw Error(hetcclRemoteError, "reached the timeout of HETCCL_TIMEOUT, {:.3g} s: {}", settings.timeout.count(),
                 finding.text);
   stall.warned = true;
   stall.askingSince.reset();

@@ -16,3 +16,5 @@ target_compile_definitions(nccl_tests PRIVATE NCCL_HEADER="${HETCCL_NCCL_INCLUDE
 # An RPATH, unlike a RUNPATH, comes before LD_LIBRARY_PATH, which may lead to the real NCCL.
 target_link_options(nccl_tests PRIVATE LINKER:--disable-new-dtags)
 add_dependencies(nccl_tests hetccl-rccl pretended_gfx942)
+# Under ASan, g++ 12 warns wrongly about <regex>.
+target_compile_options(nccl_tests PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
