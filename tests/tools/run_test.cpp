@@ -112,10 +112,9 @@ TEST(Run, JobEndsWhenNobodyReadsItsOutput) {
 }
 
 TEST(Run, NcclPreloadsTheStandInOfEachRanksVendor) {
-  if (!std::filesystem::exists(std::filesystem::path(HETCCL_COMMAND).parent_path() /
-                               "../lib/hetccl/nccl/librccl.so.1")) {
-    GTEST_SKIP() << "the NCCL-compatible libraries are not built";
-  }
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "a library built with ASan cannot be preloaded into a shell";
+#endif
   EXPECT_EQ(linesIn(runScript({"--nccl", "--devices", "cuda,hip:1"}, "echo ${LD_PRELOAD##*/}").out),
             (Lines{"[0] libnccl.so.2", "[1] librccl.so.1"}));
 }
