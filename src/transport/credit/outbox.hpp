@@ -44,6 +44,9 @@ public:
     return Slice{next_, cursor(), piece.data + (cursor() - piece.begin), piece.bytes == 0 ? 0 : limit - cursor()};
   }
 
+  /// Whether credit covers some of what is left to take, but not all.
+  bool runsOutOfCredit() const { return pieces_.end() > credit_ + allowance_ && peek(); }
+
   /// Takes what peek() returned, or its start, and returns the frame that describes it.
   Frame take(const Slice& slice) {
     shown_ = current().signature;

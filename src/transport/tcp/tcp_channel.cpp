@@ -6,7 +6,7 @@
 namespace hetccl::net {
 namespace {
 
-constexpr size_t largestFrame = 1 * MiB;
+constexpr size_t largestBatch = 1 * MiB;
 constexpr size_t smallestStripe = 32 * KiB;
 constexpr size_t worthAMover = 128 * KiB;  // Its copy takes far longer than the hand-over.
 constexpr size_t turn = 256 * KiB;         // After this much, the other direction and the other links get a turn.
@@ -54,15 +54,19 @@ bool TcpChannel::push() {
   for (Lane& lane : lanes_) {
     if (lane.writing) moved |= write(lane);
   }
-  // Credit rides on a small message, but must not wait behind a large one.
-  if (outbox_.hasMore() && (outbox_.current().bytes > turn || isBulk(outbox_.current()))) moved |= sendSignal();
-  for (size_t total = 0; total < turn * lanes_.size();) {
-    const size_t length = sendData();
-    if (length == 0) break;
-    total += length;
-    moved = true;
+  // Credit that has arrived unread may save cutting a frame in two.
+  if (lanes_[0].free() && outbox_.runsOutOfCredit()) {
+    lanes_[0].ready |= POLLIN;
+    moved |= read(lanes_[0]);
   }
-  return sendSignal() || moved;
+  for (size_t total = 0; total < turn * lanes_.size();) {
+    const size_t before = total;
+    while (const size_t length = batchData()) total += length;
+    batchSignals();
+    for (Lane& lane : lanes_) moved |= startBatch(lane);
+    if (total == before || !outbox_.hasMore()) break;
+  }
+  return moved;
 }
 
 bool TcpChannel::isBulk(const Piece& piece) const {
@@ -70,56 +74,61 @@ bool TcpChannel::isBulk(const Piece& piece) const {
   return path_.sockets() > 1 && piece.bytes >= 2 * (path_.routes.size() > 1 ? smallestStripe : worthAMover);
 }
 
-/// Starts one frame if it can, and returns its length.
-size_t TcpChannel::sendData() {
+void TcpChannel::widen() {
+  for (size_t i = 0; i < path_.sockets(); ++i) {
+    striper_.add(path_.routes[i % path_.routes.size()].share / static_cast<double>(path_.socketsPerRoute));
+  }
+  addLanes(path_.sockets(), true);
+  mustWiden_ = true;
+}
+
+/// Adds one frame to a lane's batch if it can, and returns its length.
+size_t TcpChannel::batchData() {
   if (!outbox_.hasMore() || !lanes_[0].socket) return 0;
   const Piece& piece = outbox_.current();
   const bool bulk = isBulk(piece);
-  if (bulk && striper_.size() == 0) {
-    for (size_t i = 0; i < path_.sockets(); ++i) {
-      striper_.add(path_.routes[i % path_.routes.size()].share / static_cast<double>(path_.socketsPerRoute));
-    }
-    addLanes(path_.sockets(), true);
-    mustWiden_ = true;
-  }
+  if (bulk && striper_.size() == 0) widen();
   auto slice = outbox_.peek();
   const size_t stripe = bulk ? striper_.next() : 0;
   Lane& lane = lanes_[bulk ? stripe + 1 : 0];
-  if (!slice || !lane.free() || (bulk && mustWiden_)) return 0;
+  // A bulk lane takes one frame at a time, so that each has its own pace and goes to the lane that is behind.
+  if (!slice || !lane.free() || (bulk && (mustWiden_ || lane.batched > 0))) return 0;
+  if (lane.batched > 0 && lane.out.left() >= largestBatch) return 0;
 
-  slice->bytes = std::min(slice->bytes, largestFrame);
+  slice->bytes = std::min(slice->bytes, largestBatch);
   if (bulk) {
     slice->bytes = striper_.cut(stripe, piece.bytes, slice->bytes, path_.movers > 0 ? worthAMover : smallestStripe);
     striper_.charge(stripe, slice->bytes);
     lane.socket.pace(piece.strict ? rate_ * striper_.share(stripe) : unlimited);
   }
   context_.tcpBytes.add(slice->bytes);
-  start(lane, outbox_.take(*slice), slice);
+  batch(lane, outbox_.take(*slice), slice);
   return slice->length();
 }
 
-bool TcpChannel::sendSignal() {
-  Lane& lane = lanes_[0];
-  bool moved = false;
-  while (lane.free()) {
+void TcpChannel::batchSignals() {
+  while (lanes_[0].free()) {
     const auto frame = std::exchange(mustWiden_, false) ? Frame{{}, path_.sockets(), 0, Frame::Kind::widen}
                                                         : dueSignal(!outbox_.peek());
-    if (!frame) break;
-    start(lane, *frame);
-    moved = true;
+    if (!frame) return;
+    batch(lanes_[0], *frame);
   }
-  return moved;
 }
 
-void TcpChannel::start(Lane& lane, const Frame& frame, const std::optional<Outbox::Slice>& slice) {
-  lane.outgoing = frame;
-  if (&lane == &lanes_[0]) stamp(lane.outgoing);
-  lane.slice = slice;
-  lane.out.aim(lane.socket.fd(), std::as_writable_bytes(std::span(&lane.outgoing, 1)),
-               slice ? std::span(slice->data, slice->bytes) : std::span<std::byte>());
+void TcpChannel::batch(Lane& lane, const Frame& frame, const std::optional<Outbox::Slice>& payload) {
+  if (lane.batched == 0) lane.out.aim(lane.socket.fd());
+  Frame& header = (lane.batch[lane.batched++] = {frame, payload}).frame;
+  if (&lane == &lanes_[0]) stamp(header);
+  lane.out.add(std::as_writable_bytes(std::span(&header, 1)));
+  if (payload) lane.out.add({payload->data, payload->bytes});
+}
+
+bool TcpChannel::startBatch(Lane& lane) {
+  if (lane.writing || lane.batched == 0) return false;
   lane.writing = true;
   lane.ready |= POLLOUT;
   write(lane);
+  return true;
 }
 
 bool TcpChannel::write(Lane& lane) {
@@ -139,7 +148,9 @@ bool TcpChannel::write(Lane& lane) {
   // The lane stays taken, but is still read: the peer may have sent its last data and left.
   if (out.outcome() == Transfer::Outcome::ended) noteEnd(out);
   if (out.left() > 0) return moved;
-  if (lane.slice) outbox_.finish(*lane.slice);
+  for (const Outgoing& sent : std::span(lane.batch).first(std::exchange(lane.batched, 0))) {
+    if (sent.payload) outbox_.finish(*sent.payload);
+  }
   lane.writing = false;
   return true;
 }
@@ -169,14 +180,14 @@ bool TcpChannel::read(Lane& lane) {
     lane.ready &= ~POLLIN;
     lane.reading = true;
     lane.place = lane.inPayload() ? inbox_.place(lane.incoming) : Inbox::Place{};
+    lane.in.aim(lane.socket.fd());
+    lane.in.add(lane.place.memory);
     // The stash is ours alone: a piece may be posted over it at any time.
     if (hasMovers(lane) && lane.place.ticket != 0 && lane.place.memory.size() >= worthAMover / 2) {
-      lane.in.aim(lane.socket.fd(), lane.place.memory);
       shared_.movers.lend(lane.in);
       return true;
     }
-    lane.inPayload() ? lane.in.aim(lane.socket.fd(), lane.place.memory, shared_.scratch)
-                     : lane.in.aim(lane.socket.fd(), shared_.scratch);
+    lane.in.add(shared_.scratch);
     lane.in.attempt();
     moved |= finishRead(lane);
   }

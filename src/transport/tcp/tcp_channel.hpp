@@ -34,14 +34,20 @@ public:
   uint64_t losses() const override;
 
 private:
+  struct Outgoing {
+    Frame frame;
+    std::optional<Outbox::Slice> payload;
+  };
+
   struct Lane {
     TcpSocket socket;
     short ready = POLLOUT;
 
-    Frame outgoing;
-    std::optional<Outbox::Slice> slice;  ///< The payload of `outgoing`.
+    /// Frames that leave together. A system call ends in a short packet, which costs nearly as much as a full one.
+    std::array<Outgoing, Transfer::mostParts / 2> batch;
+    size_t batched = 0;
     Transfer out{Transfer::Direction::out};
-    bool writing = false;
+    bool writing = false;  ///< The batch is closed.
 
     Frame incoming;  ///< Its bytes count down as they land.
     size_t headerBytes = 0;
@@ -51,7 +57,7 @@ private:
     bool ended = false;
 
     bool inPayload() const { return headerBytes == sizeof(Frame); }
-    bool free() const { return socket && !writing && !ended; }
+    bool free() const { return socket && !writing && !ended && batched < batch.size(); }
   };
 
   bool hasUnfinishedBusiness() const override;
@@ -60,9 +66,11 @@ private:
   void addLanes(size_t bulkLanes, bool dialing);
   bool isBulk(const Piece& piece) const;
   bool hasMovers(const Lane& lane) const { return path_.movers > 0 && &lane != &lanes_[0]; }
-  size_t sendData();
-  bool sendSignal();
-  void start(Lane& lane, const Frame& frame, const std::optional<Outbox::Slice>& slice = {});
+  void widen();
+  size_t batchData();
+  void batchSignals();
+  void batch(Lane& lane, const Frame& frame, const std::optional<Outbox::Slice>& payload = {});
+  bool startBatch(Lane& lane);
   bool write(Lane& lane);
   bool read(Lane& lane);
   bool finishRead(Lane& lane);

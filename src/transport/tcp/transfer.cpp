@@ -12,18 +12,20 @@ namespace hetccl::net {
 
 using namespace std::chrono_literals;
 
-void Transfer::aim(int fd, std::span<std::byte> first, std::span<std::byte> second) {
+void Transfer::aim(int fd) {
   fd_ = fd;
-  parts_ = {{{first.data(), first.size()}, {second.data(), second.size()}}};
-  moved_ = 0;
+  first_ = end_ = left_ = moved_ = 0;
+}
+
+void Transfer::add(std::span<std::byte> part) {
+  if (!part.empty()) parts_[end_++] = {part.data(), part.size()};
+  left_ += part.size();
 }
 
 void Transfer::attempt() {
-  msghdr message{};
-  message.msg_iov = parts_.data();
-  message.msg_iovlen = parts_.size();
+  msghdr message{.msg_iov = &parts_[first_], .msg_iovlen = end_ - first_};
   const ssize_t result = direction_ == Direction::out ? ::sendmsg(fd_, &message, MSG_DONTWAIT | MSG_NOSIGNAL)
-                         : parts_[1].iov_len == 0     ? ::recv(fd_, parts_[0].iov_base, left(), MSG_DONTWAIT)
+                         : message.msg_iovlen == 1    ? ::recv(fd_, parts_[first_].iov_base, left_, MSG_DONTWAIT)
                                                       : ::recvmsg(fd_, &message, MSG_DONTWAIT);
   if (result <= 0) {
     error_ = result == 0 ? 0 : errno;
@@ -32,12 +34,12 @@ void Transfer::attempt() {
   }
   auto count = static_cast<size_t>(result);
   moved_ += count;
-  for (iovec& part : parts_) {
-    const size_t step = std::min(count, part.iov_len);
-    part = {static_cast<std::byte*>(part.iov_base) + step, part.iov_len - step};
-    count -= step;
-  }
-  outcome_ = left() == 0 ? Outcome::whole : Outcome::partial;
+  left_ -= count;
+  outcome_ = left_ == 0 ? Outcome::whole : Outcome::partial;
+  if (left_ == 0) return;
+  while (count >= parts_[first_].iov_len) count -= parts_[first_++].iov_len;
+  iovec& part = parts_[first_];
+  part = {static_cast<std::byte*>(part.iov_base) + count, part.iov_len - count};
 }
 
 void Movers::hire(size_t count) {

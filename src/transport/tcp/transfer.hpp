@@ -14,22 +14,26 @@
 
 namespace hetccl::net {
 
-/// Bytes on their way between a socket and up to two runs of memory.
+/// Bytes on their way between a socket and a few runs of memory.
 class Transfer {
 public:
+  static constexpr size_t mostParts = 16;
+
   enum class Direction { in, out };
   /// `partial`: the socket had no more to give, or no more room.
   enum class Outcome { whole, partial, ended };
 
   explicit Transfer(Direction direction) : direction_(direction) {}
 
-  void aim(int fd, std::span<std::byte> first, std::span<std::byte> second = {});
+  /// Starts afresh, with no memory.
+  void aim(int fd);
+  void add(std::span<std::byte> part);
   /// One system call, which never blocks.
   void attempt();
 
   Outcome outcome() const { return outcome_; }
   size_t moved() const { return moved_; }  ///< Since aim().
-  size_t left() const { return parts_[0].iov_len + parts_[1].iov_len; }
+  size_t left() const { return left_; }
   int error() const { return error_; }  ///< Why it ended: an errno, or 0 if the peer closed the connection.
 
   /// While this holds, a mover owns everything else here.
@@ -40,7 +44,10 @@ private:
 
   Direction direction_;
   int fd_ = -1;
-  std::array<iovec, 2> parts_{};
+  std::array<iovec, mostParts> parts_{};  // Those from `first_` up to `end_` are left, and none of them is empty.
+  size_t first_ = 0;
+  size_t end_ = 0;
+  size_t left_ = 0;
   size_t moved_ = 0;
   Outcome outcome_ = Outcome::whole;
   int error_ = 0;
