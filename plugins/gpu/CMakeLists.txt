@@ -17,7 +17,7 @@ endfunction()
 
 # hetccl_gpu_plugin(VENDOR RUNTIME) makes libhetccl-VENDOR.so. Its host code is a target of its own, for the tests.
 function(hetccl_gpu_plugin vendor runtime)
-  add_library(hetccl_${vendor}_host OBJECT ipc.cpp kernel_launcher.cpp lane.cpp list_pool.cpp native.cpp
+  add_library(hetccl_${vendor}_host OBJECT group_probe.cpp ipc.cpp kernel_launcher.cpp lane.cpp list_pool.cpp native.cpp
               native_library.cpp pins.cpp plugin.cpp program_launcher.cpp vendor_${vendor}.cpp)
   target_include_directories(hetccl_${vendor}_host PUBLIC ${PROJECT_SOURCE_DIR}/plugins PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(hetccl_${vendor}_host PUBLIC hetccl_headers Threads::Threads ${CMAKE_DL_LIBS})

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <random>
 
+#include "base/types.hpp"
 #include "vendor.hpp"
 
 namespace hetccl::gpu {
@@ -28,7 +29,7 @@ uint64_t thisProcess() {
 }
 
 /// IPC and NICs expose whole pages of this size, which must not hold anybody else's data.
-constexpr size_t devicePageBytes = size_t{2} << 20;
+constexpr size_t devicePageBytes = 2 * MiB;
 
 struct Allocations {
   std::mutex mutex;
@@ -50,7 +51,7 @@ std::shared_ptr<void> ownerOf(void* allocation) {
 }  // namespace
 
 void* allocateShared(size_t bytes) {
-  const size_t rounded = (std::max<size_t>(bytes, 1) + devicePageBytes - 1) / devicePageBytes * devicePageBytes;
+  const size_t rounded = roundUp(std::max<size_t>(bytes, 1), devicePageBytes);
   OwnedMemory memory(vendor::allocateShareable(std::max(bytes, rounded)));  // The rounding may have overflowed.
   void* address = memory.get();
   const std::lock_guard lock(allocations().mutex);

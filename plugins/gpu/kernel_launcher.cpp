@@ -1,29 +1,21 @@
 #include "kernel_launcher.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
+#include "base/types.hpp"
 #include "pins.hpp"
 
 namespace hetccl::gpu {
 namespace {
 
-constexpr std::array<size_t, hetcclNumTypes> elementBytes = {1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1, 1, 1};
-
 /// Up to here one block is quicker than a team, which meets after every step.
-constexpr size_t bytesPerPollingBlock = size_t{32} << 10;
-
-size_t piecesOf(size_t total, size_t piece) { return (total + piece - 1) / piece; }
-
-bool hasWork(const hetcclCommand& command) {
-  return command.kind != hetcclCommandNothing && command.kind != hetcclCommandNative;
-}
+constexpr size_t bytesPerPollingBlock = 32 * KiB;
 
 size_t bytesOf(const hetcclCommand& command) {
   if (!hasWork(command)) return 0;
   if (command.kind == hetcclCommandRows) return command.work.count * command.rows.count * command.work.inputCount;
-  return command.work.count * (command.kind == hetcclCommandCopy ? 1 : elementBytes.at(command.work.type));
+  return command.work.count * (command.kind == hetcclCommandCopy ? 1 : sizeOf(command.work.type));
 }
 
 size_t wordsOf(const hetcclCommand& command) {
@@ -83,7 +75,7 @@ Work toWork(const hetcclCommand& command) {
 }
 
 void launchTables(TableWork work, Stream stream) {
-  const size_t blocks = work.sorts ? work.sort.buckets : piecesOf(work.fan.count * work.packsPerRow, blockThreads);
+  const size_t blocks = work.sorts ? work.sort.buckets : divideUp(work.fan.count * work.packsPerRow, blockThreads);
   work.sort.fault = onDevice(work.sort.fault);
   launchKernel(tableKernel(), std::clamp<size_t>(blocks, 1, 1 << 20), &work, stream);
 }
@@ -105,7 +97,7 @@ KernelLauncher::KernelLauncher(int multiprocessors)
 
 void KernelLauncher::work(const hetcclCommand& command, Stream stream) const {
   Step step{.work = toWork(command)};
-  const size_t blocks = piecesOf(bytesOf(command), size_t{blockThreads} * Pack::size);
+  const size_t blocks = divideUp(bytesOf(command), size_t{blockThreads} * Pack::size);
   launchKernel(workKernel(), std::clamp<size_t>(blocks, 1, workBlocks_), &step, stream);
 }
 
@@ -123,7 +115,7 @@ void KernelLauncher::poll(std::span<const hetcclLane> lanes, Stream stream) {
     }
   }
   const size_t teams = std::min<size_t>(lanes.size(), pollingBlocks_);
-  const size_t teamSize = std::clamp<size_t>(piecesOf(largest, bytesPerPollingBlock), 1, pollingBlocks_ / teams);
+  const size_t teamSize = std::clamp<size_t>(divideUp(largest, bytesPerPollingBlock), 1, pollingBlocks_ / teams);
 
   const auto list = pool_.take(words);
   writeList(lanes, list->words);

@@ -4,13 +4,12 @@
 
 #include <span>
 
+#include "device/program.hpp"
 #include "list_pool.hpp"
 #include "tables.hpp"
 #include "vendor.hpp"
 
 namespace hetccl::gpu {
-
-inline std::span<const hetcclCommand> commandsOf(const hetcclLane& lane) { return {lane.commands, lane.commandCount}; }
 
 /// A copy or reduce command's work as the kernels take it. Any other command has none.
 Work toWork(const hetcclCommand& command);

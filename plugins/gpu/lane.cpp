@@ -1,7 +1,6 @@
 #include "lane.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <vector>
 
 #include "base/backoff.hpp"
@@ -12,15 +11,10 @@ namespace hetccl::gpu {
 namespace {
 
 void awaitOnHost(void* flag) {
-  // What the flag announces comes before the commands that the stream then runs.
-  const std::atomic_ref raised(*static_cast<uint32_t*>(flag));
-  for (Backoff backoff; raised.load(std::memory_order_acquire) != 1;) backoff.pause();
+  for (Backoff backoff; !isRaised(*static_cast<uint32_t*>(flag));) backoff.pause();
 }
 
-void lowerOnHost(void* flag) {
-  // The stream's earlier work comes before the flag.
-  std::atomic_ref(*static_cast<uint32_t*>(flag)).store(0, std::memory_order_release);
-}
+void lowerOnHost(void* flag) { lowerFlag(static_cast<uint32_t*>(flag)); }
 
 /// Holds back flag operations and native calls, so that neighbours go to the vendor in one call. At most one of the
 /// two lists is ever filled.
@@ -133,9 +127,7 @@ void enqueueCopy(void* to, const void* from, size_t bytes, Stream stream) {
   GPU_CALL(MemcpyAsync, to, from, bytes, GPU(MemcpyDefault), stream);
 }
 
-bool needsStream(const hetcclLane& lane) {
-  return std::any_of(lane.commands, lane.commands + lane.commandCount, isBeyondKernels);
-}
+bool needsStream(const hetcclLane& lane) { return std::ranges::any_of(commandsOf(lane), isBeyondKernels); }
 
 void enqueueLane(const hetcclLane& lane, Gates gates, KernelLauncher& kernels, Stream stream) {
   if (gates == Gates::kernel && !needsStream(lane)) return kernels.poll({&lane, 1}, stream);

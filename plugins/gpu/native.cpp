@@ -17,6 +17,7 @@ struct hetcclNative {
   int device;
   std::atomic<bool> ended{false};
   std::atomic<int> users{0};
+  std::mutex asking;  ///< Asking for the error also disposes of a finished group, which one thread must do.
 };
 
 namespace hetccl::gpu {
@@ -81,14 +82,23 @@ void enqueueCall(const NativeLibrary& library, const hetcclNativeCall& call, Str
   }
 }
 
-/// Groups belong to a thread, and inside one the library only queues creation and destruction. The caller may have
-/// a group open; a new thread has none.
-template <class Function>
-void outsideAnyGroup(int device, Function function) {
+/// Groups belong to a thread, so a new one has none open.
+void onNewThread(int device, const std::function<void()>& function) {
   std::async(std::launch::async, [&] {
     const DeviceScope scope(device);
     function();
   }).get();
+}
+
+/// Throws the communicator's error, if it has one.
+bool inProgress(hetcclNative& comm) {
+  const NativeLibrary& library = NativeLibrary::get();
+  const Use use(comm);
+  const std::lock_guard lock(comm.asking);
+  int error = 0;
+  library.check(library.commGetAsyncError(comm.comm, &error), "ncclCommGetAsyncError");
+  if (error != hetcclInProgress) library.check(error, vendor::traits.nativeName);
+  return error == hetcclInProgress;
 }
 
 }  // namespace
@@ -118,11 +128,20 @@ void makeNativeId(void* id) {
 hetcclNative* createNative(int device, const void* id, int size, int rank) {
   const NativeLibrary& library = NativeLibrary::get();
   NativeLibrary::Comm comm = nullptr;
-  outsideAnyGroup(device, [&] {
+  onNewThread(device, [&] {
     library.check(library.commInitRank(&comm, size, *static_cast<const NativeLibrary::Id*>(id), rank),
                   "ncclCommInitRank");
   });
   return keepForever(comm, device);
+}
+
+void outsideApplicationsGroup(int device, Stream stream, const std::function<void()>& enqueue) {
+  if (!NativeLibrary::get().groups->mayBeOpen()) return enqueue();
+  if (stream == GPU(StreamPerThread)) {
+    throw std::runtime_error(std::string("inside a group of ") + vendor::traits.nativeName +
+                             "'s own, a call cannot use " GPU_NAME "StreamPerThread: pass a stream that you created");
+  }
+  onNewThread(device, enqueue);
 }
 
 void runNative(std::span<const hetcclNativeCall> calls, Stream stream) {
@@ -137,22 +156,20 @@ void runNative(std::span<const hetcclNativeCall> calls, Stream stream) {
     library.groupEnd();
     throw;
   }
-  library.check(library.groupEnd(), "ncclGroupEnd");
+  if (const int result = library.groupEnd(); result != hetcclInProgress) return library.check(result, "ncclGroupEnd");
+  // With NCCL_COMM_BLOCKING=0 a thread of the library's enqueues the calls, and our next command must follow them.
+  for (const hetcclNativeCall& call : calls) {
+    for (Backoff backoff; inProgress(*call.comm);) backoff.pause();
+  }
 }
 
-void checkNative(hetcclNative& comm) {
-  const NativeLibrary& library = NativeLibrary::get();
-  const Use use(comm);
-  int error = 0;
-  library.check(library.commGetAsyncError(comm.comm, &error), "ncclCommGetAsyncError");
-  if (error != hetcclInProgress) library.check(error, vendor::traits.nativeName);
-}
+void checkNative(hetcclNative& comm) { inProgress(comm); }
 
 void destroyNative(hetcclNative& comm, bool abort) {
   if (comm.ended.exchange(true)) return;
   for (Backoff backoff; comm.users > 0 && !(abort && backoff.waited() > abortGrace);) backoff.pause();
   const NativeLibrary& library = NativeLibrary::get();
-  outsideAnyGroup(comm.device, [&] { (abort ? library.commAbort : library.commDestroy)(comm.comm); });
+  onNewThread(comm.device, [&] { (abort ? library.commAbort : library.commDestroy)(comm.comm); });
 }
 
 }  // namespace hetccl::gpu

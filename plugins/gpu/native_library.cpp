@@ -88,6 +88,7 @@ NativeLibrary bindSymbols(void* handle) {
   bindSymbol(handle, "ncclBroadcast", library.broadcast);
   bindSymbol(handle, "ncclSend", library.send);
   bindSymbol(handle, "ncclRecv", library.recv);
+  library.groups.emplace(handle, library.groupStart, library.groupEnd);
   return library;
 }
 
@@ -106,7 +107,7 @@ NativeLibrary loadFrom(const Path& path) {
   if (wasLoaded && global && global != dlsym(handle.get(), "ncclGetUniqueId")) {
     throw std::runtime_error("the program loaded it behind another library of the same names");
   }
-  const NativeLibrary library = bindSymbols(handle.get());
+  NativeLibrary library = bindSymbols(handle.get());
   std::ignore = handle.release();
   return library;
 }

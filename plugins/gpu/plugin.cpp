@@ -1,9 +1,11 @@
 // plugin.h for CUDA and HIP: exceptions become statuses here, and each call makes its device current for a while.
 #include <hetccl/plugin.h>
 
+#include <algorithm>
 #include <cctype>
 #include <cstdio>
 
+#include "device/status.hpp"
 #include "ipc.hpp"
 #include "native.hpp"
 #include "pins.hpp"
@@ -26,20 +28,8 @@ namespace hetccl::gpu {
 namespace {
 
 template <class Function>
-hetcclStatus guarded(Function function) {
-  try {
-    function();
-    return nullptr;
-  } catch (const std::exception& error) {
-    thread_local char cause[2048];
-    std::snprintf(cause, sizeof cause, "%s", error.what());
-    return cause;
-  }
-}
-
-template <class Function>
 hetcclStatus on(const hetcclDevice* device, Function function) {
-  return guarded([&] {
+  return statusOf([&] {
     const DeviceScope scope(device->index);
     function();
   });
@@ -48,7 +38,7 @@ hetcclStatus on(const hetcclDevice* device, Function function) {
 Stream toStream(hetcclStream_t stream) { return static_cast<Stream>(stream); }
 
 hetcclStatus openDevice(int index, const char* gates, hetcclDevice** device, hetcclDeviceInfo* info) {
-  return guarded([&] {
+  return statusOf([&] {
     if (const int count = vendor::countDevices(); index < 0 || index >= count) {
       throw std::runtime_error("there is no device " + std::to_string(index) + " among the " + std::to_string(count) +
                                " that are visible");
@@ -72,14 +62,21 @@ hetcclStatus queryStream(hetcclDevice* device, hetcclStream_t stream, int* idle)
   });
 }
 
+bool callsLibrary(const hetcclLane& lane) {
+  return std::ranges::count(commandsOf(lane), hetcclCommandNative, &hetcclCommand::kind) > 0;
+}
+
 hetcclStatus launchProgram(hetcclDevice* device, const hetcclProgram* program, hetcclStream_t stream) {
-  return guarded([&] {
+  return statusOf([&] {
     // Owned from the start, so that it is called exactly once, whatever fails.
     std::shared_ptr<void> release;
     if (program->release) release.reset(program->releaseContext, program->release);
     const DeviceScope scope(device->index);
     if (program->release) vendor::keepWithGraph(toStream(stream), std::move(release));
-    device->programs.launch({program->lanes, program->laneCount}, toStream(stream));
+    const auto enqueue = [&] { device->programs.launch(lanesOf(*program), toStream(stream)); };
+    std::ranges::any_of(lanesOf(*program), callsLibrary)
+        ? outsideApplicationsGroup(device->index, toStream(stream), std::ref(enqueue))
+        : enqueue();
   });
 }
 
@@ -87,10 +84,10 @@ hetcclPlugin makePlugin() {
   using Device = hetcclDevice;
   hetcclPlugin plugin{.version = HETCCL_PLUGIN_VERSION, .name = GPU_NAME};
 
-  plugin.countDevices = [](int* count) { return guarded([&] { *count = vendor::countDevices(); }); };
+  plugin.countDevices = [](int* count) { return statusOf([&] { *count = vendor::countDevices(); }); };
   plugin.currentDevice = [] {
     int index = -1;
-    guarded([&] { index = vendor::deviceInUse(); });
+    statusOf([&] { index = vendor::deviceInUse(); });
     return index;
   };
   plugin.open = openDevice;
@@ -146,13 +143,14 @@ hetcclPlugin makePlugin() {
   };
   plugin.nativeMakeId = [](Device* device, void* id) { return on(device, [&] { makeNativeId(id); }); };
   plugin.nativeCreate = [](Device* device, const void* id, int size, int rank, hetcclNative** comm) {
-    return guarded([&] { *comm = createNative(device->index, id, size, rank); });
+    return statusOf([&] { *comm = createNative(device->index, id, size, rank); });
   };
   plugin.nativeRun = [](Device* device, const hetcclNativeCall* calls, size_t count, hetcclStream_t stream) {
-    return on(device, [&] { runNative({calls, count}, toStream(stream)); });
+    const auto enqueue = [&] { runNative({calls, count}, toStream(stream)); };
+    return on(device, [&] { outsideApplicationsGroup(device->index, toStream(stream), enqueue); });
   };
-  plugin.nativeCheck = [](hetcclNative* comm) { return guarded([&] { checkNative(*comm); }); };
-  plugin.nativeDestroy = [](hetcclNative* comm, int abort) { guarded([&] { destroyNative(*comm, abort != 0); }); };
+  plugin.nativeCheck = [](hetcclNative* comm) { return statusOf([&] { checkNative(*comm); }); };
+  plugin.nativeDestroy = [](hetcclNative* comm, int abort) { statusOf([&] { destroyNative(*comm, abort != 0); }); };
   return plugin;
 }
 

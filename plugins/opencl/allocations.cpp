@@ -32,8 +32,8 @@ std::vector<const void*> Allocations::prepare(const hetcclProgram& program, cl_c
     setMapped(*allocation, context != context_);
     used.push_back(allocation->memory.get());
   };
-  for (const hetcclLane& lane : std::span(program.lanes, program.laneCount)) {
-    for (const hetcclCommand& command : std::span(lane.commands, lane.commandCount)) {
+  for (const hetcclLane& lane : lanesOf(program)) {
+    for (const hetcclCommand& command : commandsOf(lane)) {
       if (!hasWork(command)) continue;
       std::for_each_n(command.work.inputs, command.work.inputCount, use);
       std::for_each_n(command.work.outputs, command.work.outputCount, use);

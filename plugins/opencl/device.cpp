@@ -6,6 +6,8 @@
 #include <array>
 #include <cstdio>
 
+#include "device/program.hpp"
+
 namespace hetccl::opencl {
 namespace {
 
@@ -145,13 +147,13 @@ void OpenClDevice::launch(const hetcclProgram& program, hetcclStream_t stream) {
   const Event fork = program.laneCount > 1 ? mark(queue) : nullptr;
   std::vector<Claim> claims;
   std::vector<LaneWriter> writers;
-  for (const hetcclLane& lane : std::span(program.lanes, program.laneCount)) {
+  for (const hetcclLane& lane : lanesOf(program)) {
     const bool first = writers.empty();
     LaneResources& resources = *claims.emplace_back(claimLane(reducer, queue));
     LaneWriter& writer = writers.emplace_back(resources, *gates_, first ? queue : resources.queue.get());
     if (!first) writer.waitFor(share(fork));
     try {
-      for (const hetcclCommand& command : std::span(lane.commands, lane.commandCount)) writer.write(command);
+      for (const hetcclCommand& command : commandsOf(lane)) writer.write(command);
     } catch (...) {
       resources.lastUse = writer.finish();  // What was enqueued still runs, so no other stream may queue behind it.
       throw;

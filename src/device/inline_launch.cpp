@@ -10,7 +10,7 @@ namespace {
 class InlineLane {
 public:
   InlineLane(Device& device, const hetcclLane& lane, hetcclStream_t stream)
-      : device_(device), left_(lane.commands, lane.commandCount), stream_(stream) {}
+      : device_(device), left_(commandsOf(lane)), stream_(stream) {}
 
   bool ended() const { return left_.empty() && !draining_; }
 
@@ -68,7 +68,7 @@ void launchInline(Device& device, const hetcclProgram& program, hetcclStream_t s
   // A native call waits for its peers inside its stream, so each lane needs one of its own.
   std::vector<Device::Stream> streams;
   std::vector<InlineLane> lanes;
-  for (const hetcclLane& lane : std::span(program.lanes, program.laneCount))
+  for (const hetcclLane& lane : lanesOf(program))
     lanes.emplace_back(device, lane, lanes.empty() ? stream : streams.emplace_back(device.ownedStream()).get());
 
   for (bool ended = false; !ended;) {

@@ -8,10 +8,13 @@
 
 namespace hetccl {
 
+inline std::span<const hetcclLane> lanesOf(const hetcclProgram& program) { return {program.lanes, program.laneCount}; }
+inline std::span<const hetcclCommand> commandsOf(const hetcclLane& lane) { return {lane.commands, lane.commandCount}; }
+
 /// Acquires what was written before the flag was raised.
-inline bool mayStart(const hetcclCommand& command) {
-  return !command.await || std::atomic_ref(*command.await).load(std::memory_order_acquire) == 1;
-}
+inline bool isRaised(uint32_t& flag) { return std::atomic_ref(flag).load(std::memory_order_acquire) == 1; }
+
+inline bool mayStart(const hetcclCommand& command) { return !command.await || isRaised(*command.await); }
 
 /// Releases what the lane has done.
 inline void lowerFlag(uint32_t* flag) {
@@ -56,7 +59,7 @@ private:
 class StoredProgram {
 public:
   explicit StoredProgram(const hetcclProgram& program) {
-    const std::span lanes(program.lanes, program.laneCount);
+    const auto lanes = lanesOf(program);
     for (const hetcclLane& lane : lanes)
       commands_.insert(commands_.end(), lane.commands, lane.commands + lane.commandCount);
     keepOperands();

@@ -11,6 +11,8 @@ endfunction()
 
 hetccl_test(gpu hetccl_test_support nlohmann_json::nlohmann_json CUDA::cudart_static)
 hetccl_gpu_kernels(gpu_tests cuda cold_kernel.cu)
+target_sources(gpu_tests PRIVATE ${PROJECT_SOURCE_DIR}/plugins/gpu/group_probe.cpp)
+target_include_directories(gpu_tests PRIVATE ${PROJECT_SOURCE_DIR}/plugins)
 hetccl_card_test(gpu_tests)
 add_dependencies(gpu_tests hetccl-cuda)
 
@@ -36,7 +38,7 @@ set_target_properties(simulated_plugin PROPERTIES OUTPUT_NAME hetccl-cuda)
 add_library(simulated_nccl MODULE simulator/nccl.cpp)
 target_link_libraries(simulated_nccl PRIVATE simulated_cuda)
 
-add_executable(simulated_gpu_tests layout_test.cpp stall_test.cpp)
+add_executable(simulated_gpu_tests layout_test.cpp nccl_group_test.cpp stall_test.cpp)
 target_compile_options(simulated_gpu_tests PRIVATE -O1)
 target_compile_definitions(simulated_gpu_tests PRIVATE HETCCL_SIMULATOR_FOLDER="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
 target_link_libraries(simulated_gpu_tests PRIVATE hetccl_test_support nlohmann_json::nlohmann_json simulated_cuda

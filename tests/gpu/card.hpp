@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cuda_runtime_api.h>
+#include <dlfcn.h>
 #include <gtest/gtest.h>
 #include <unistd.h>
 
@@ -34,6 +35,16 @@ protected:
     setenv("NCCL_SOCKET_IFNAME", "lo", 1);
     setenv("NCCL_IB_DISABLE", "1", 1);
   }
+};
+
+/// NCCL as an application has it, which is the copy that the plugin then uses too.
+struct ApplicationsNccl {
+  using Call = int (*)();
+
+  const char* given = std::getenv("HETCCL_NATIVE_LIBRARY");
+  void* library = dlopen(given ? given : "libnccl.so.2", RTLD_NOW);
+  Call groupStart = library ? reinterpret_cast<Call>(dlsym(library, "ncclGroupStart")) : nullptr;
+  Call groupEnd = library ? reinterpret_cast<Call>(dlsym(library, "ncclGroupEnd")) : nullptr;
 };
 
 inline std::string reportOf(const Communicator& comm, const char* topic) {

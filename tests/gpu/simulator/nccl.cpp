@@ -1,7 +1,9 @@
 // NCCL for the simulator: a group runs on its stream's thread, over host ranks of the program's own libhetccl.
 #include <hetccl/hetccl.h>
 
+#include <atomic>
 #include <cstdlib>
+#include <thread>
 #include <utility>
 
 #include "streams.hpp"
@@ -14,6 +16,8 @@ using Op = hetcclRedOp_t;
 
 thread_local std::vector<std::function<Result()>> groupedCalls;
 thread_local cudaStream_t groupStream;
+thread_local int groupDepth = 0;
+std::atomic<bool> launching = false;  ///< Its fall publishes what a non-blocking group has enqueued.
 
 template <class... Parameters, class... Arguments>
 Result defer(cudaStream_t stream, Result (*function)(Parameters...), Arguments... arguments) {
@@ -30,7 +34,9 @@ Result ncclGetVersion(int* version) { return *version = 22809, hetcclSuccess; }
 Result ncclGetUniqueId(hetcclUniqueId* id) { return hetcclGetUniqueId(id); }
 const char* ncclGetErrorString(Result result) { return hetcclGetErrorString(result); }
 const char* ncclGetLastError(hetcclComm_t) { return "said the simulator"; }
-Result ncclCommGetAsyncError(hetcclComm_t comm, Result* error) { return hetcclCommGetAsyncError(comm, error); }
+Result ncclCommGetAsyncError(hetcclComm_t comm, Result* error) {
+  return launching ? (*error = hetcclInProgress, hetcclSuccess) : hetcclCommGetAsyncError(comm, error);
+}
 Result ncclCommDestroy(hetcclComm_t comm) { return simulator::drainDevice(), hetcclCommDestroy(comm); }
 
 Result ncclCommAbort(hetcclComm_t comm) {
@@ -47,15 +53,26 @@ Result ncclCommInitRank(hetcclComm_t* comm, int size, hetcclUniqueId id, int ran
   return hetcclCommInitRankConfig(comm, size, id, rank, &config);
 }
 
-Result ncclGroupStart() { return hetcclSuccess; }
+Result ncclGroupStart() { return ++groupDepth, hetcclSuccess; }
 
+/// As in the real one, only a thread's outermost group enqueues, and a non-blocking one does so later.
 Result ncclGroupEnd() {
-  simulator::enqueue(groupStream, [calls = std::exchange(groupedCalls, {})] {
-    hetcclGroupStart();
-    for (const auto& call : calls) call();
-    hetcclGroupEnd();
-  });
-  return hetcclSuccess;
+  if (--groupDepth > 0 || groupedCalls.empty()) return hetcclSuccess;
+  const auto launch = [stream = groupStream, calls = std::exchange(groupedCalls, {})] {
+    simulator::enqueue(stream, [calls] {
+      hetcclGroupStart();
+      for (const auto& call : calls) call();
+      hetcclGroupEnd();
+    });
+  };
+  if (!std::getenv("NCCL_COMM_BLOCKING")) return launch(), hetcclSuccess;
+  launching = true;
+  std::thread([launch] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    launch();
+    launching = false;
+  }).detach();
+  return hetcclInProgress;
 }
 
 Result ncclAllReduce(const void* in, void* out, size_t count, Type type, Op op, hetcclComm_t comm,

@@ -65,7 +65,9 @@ struct HostBlock {
 
 CUstream_st& streamOf(cudaStream_t stream) {
   static auto* const legacy = new CUstream_st;
-  return stream ? *stream : *legacy;
+  if (stream != cudaStreamPerThread) return stream ? *stream : *legacy;
+  thread_local auto* const own = new CUstream_st;
+  return *own;
 }
 
 void enqueue(cudaStream_t stream, std::function<void()> function) {
