@@ -30,6 +30,10 @@ Algorithm chooseAllReduce(const Job& job, const Call& call) {
   return forest(job, call, call.bytes() <= latencyLimit(job) ? Aim::latency : Aim::spreadRoots);
 }
 
+bool relays(Schedule kind) {
+  return kind == Schedule::bruck || kind == Schedule::forward || kind == Schedule::aggregate;
+}
+
 /// The setting, or else the tuning rule that was measured nearest to this size. An alltoAllV has no size in common.
 AlltoAllSchedule requestedSchedule(const Job& job, const Call& call) {
   const std::vector<Tuning::Rule>& rules = job.tuning().rules;
@@ -60,7 +64,8 @@ Algorithm automaticAlltoAll(const Job& job, const Call& call) {
 }
 
 Algorithm chooseAlltoAll(const Job& job, const Call& call) {
-  const AlltoAllSchedule schedule = requestedSchedule(job, call);
+  AlltoAllSchedule schedule = requestedSchedule(job, call);
+  if (call.collective() == Collective::alltoAllV && relays(schedule.kind) && !needsCountMatrix(job)) schedule = {};
   switch (schedule.kind) {
     case Schedule::automatic: return automaticAlltoAll(job, call);
     case Schedule::forward:
@@ -76,8 +81,8 @@ Algorithm chooseAlltoAll(const Job& job, const Call& call) {
 }  // namespace
 
 bool needsCountMatrix(const Job& job) {
-  const Schedule kind = job.settings().alltoall.kind;
-  return job.size() > 1 && (kind == Schedule::bruck || kind == Schedule::forward || kind == Schedule::aggregate);
+  constexpr int mostRanks = 1024;  // Every rank gets a count for every pair, in every call: 8 MiB here.
+  return job.size() > 1 && job.size() <= mostRanks && relays(job.settings().alltoall.kind);
 }
 
 Algorithm chooseAlgorithm(const Job& job, const Call& call) {

@@ -1,39 +1,14 @@
 #pragma once
 
 #include <memory>
-#include <unordered_map>
+#include <span>
 
-#include "algorithms/algorithm.hpp"
+#include "algorithms/load.hpp"
+#include "plan/builder.hpp"
 
 namespace hetccl {
 
-/// What some flows ask of the rings, pools and scratch memory of all ranks.
-class Load {
-public:
-  struct Use {
-    size_t bytes = 0;
-    size_t messages = 0;
-  };
-
-  explicit Load(const Job& job) : job_(job) {}
-
-  /// A reply takes a message of its ring, but none of its bytes.
-  void transfer(Rank from, Rank to, size_t bytes, bool isReply = false);
-  void scratch(Rank rank, size_t bytes) { add(scratch_[rank], bytes, busiestScratch); }
-
-  Use busiestRing;
-  Use busiestPool;
-  Use busiestScratch;
-
-private:
-  static void add(Use& use, size_t bytes, Use& busiest);
-
-  const Job& job_;
-  std::unordered_map<uint64_t, Use> rings_;
-  std::unordered_map<Rank, Use> sent_, received_, scratch_;
-};
-
-/// Takes one rank's steps for one flow.
+/// Takes one rank's steps for one flow, and gives them their chunk.
 class FlowSteps {
 public:
   /// `time` orders the steps. What one sends at time t, its peer must take at time t + 1: then both ends of every
@@ -51,11 +26,12 @@ class Flows {
 public:
   virtual ~Flows() = default;
   virtual size_t count() const = 0;
+  /// No step of the flow moves more.
   virtual size_t bytes(size_t flow) const = 0;
-  /// Adds every transfer of the flow, on all ranks, and returns the number of hops in its longest chain.
-  virtual int measure(size_t flow, Load& load) const = 0;
-  /// In rising order.
-  virtual std::vector<size_t> passing(Rank rank) const = 0;
+  /// At least what these flows ask together. Every rank calls it on all flows, so its time must not grow with the
+  /// number of flows times the number of ranks.
+  virtual Load measure(std::span<const size_t> flows) const = 0;
+  /// Adds the rank's steps, if it has any in this flow.
   virtual void emit(size_t flow, Rank self, FlowSteps& steps) const = 0;
 };
 
@@ -67,15 +43,20 @@ public:
   Pipeline(const Job& job, std::shared_ptr<const Flows> flows);
 
   void addTo(PlanBuilder& plan, Rank self) const;
-  bool singleBatch() const { return rounds_.size() == 1; }
+  bool singleBatch() const { return batches_.size() == 1; }
 
 private:
-  /// The number of chunks for each flow of a batch, or 0 if no number will do.
-  size_t roundsFor(const Job& job, size_t batch, size_t batches) const;
+  struct Batch {
+    std::vector<size_t> flows;
+    size_t rounds = 0;  ///< The chunks of each flow.
+  };
+
+  /// Deals the flows to `count` batches in turn. False if one of those is too much for the staging memory.
+  bool deal(const Job& job, size_t count);
 
   std::shared_ptr<const Flows> flows_;
   size_t skew_;
-  std::vector<size_t> rounds_;  ///< By batch. Flow f is in batch f modulo their number, which spreads each evenly.
+  std::vector<Batch> batches_;
 };
 
 }  // namespace hetccl

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 
 namespace hetccl {
@@ -23,6 +24,14 @@ public:
     return depth;
   }
 
+  /// The greatest depth.
+  int height() const { return fanOut_ == 0 ? bitWidth(size_) - 1 : depth(size_ - 1); }
+
+  /// The children of the member that comes at `place` when all are sorted by that number, the most first.
+  int mostChildren(int place) const {
+    return fanOut_ == 0 ? bitWidth((size_ - 1) / (2 * place + 1)) : std::clamp(size_ - 1 - place * fanOut_, 0, fanOut_);
+  }
+
   template <class Visit>
   void forEachChild(int member, Visit visit) const {
     if (fanOut_ == 0) {
@@ -34,6 +43,8 @@ public:
 
 private:
   Shape(int size, int fanOut) : size_(size), fanOut_(fanOut) {}
+
+  static int bitWidth(int number) { return static_cast<int>(std::bit_width(static_cast<unsigned>(number))); }
 
   int size_;
   int fanOut_;

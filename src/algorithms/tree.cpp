@@ -2,20 +2,25 @@
 
 namespace hetccl {
 
-Shape Tree::shape(TreeStyle::Aim aim, size_t members) {
+Shape TreeStyle::shape(Aim aim, size_t members) {
   constexpr int widestStar = 8;
   constexpr int longestChain = 16;  // Beyond it, filling the pipeline costs more than a second child does.
   const int size = static_cast<int>(members);
-  if (aim == TreeStyle::Aim::singleRoot) return Shape::heap(size, size <= longestChain ? 1 : 2);
+  if (aim == Aim::singleRoot) return Shape::heap(size, size <= longestChain ? 1 : 2);
   if (size <= widestStar) return Shape::heap(size, widestStar - 1);
-  return aim == TreeStyle::Aim::latency ? Shape::heap(size, 4) : Shape::binomial(size);
+  return aim == Aim::latency ? Shape::heap(size, 4) : Shape::binomial(size);
+}
+
+TreeStyle::Aim TreeStyle::aimInside(const Job& job, int cluster) const {
+  const bool fewTops = job.sites().size() > 1 && !job.sites()[cluster].evenBorders;
+  return aim == Aim::spreadRoots && fewTops ? Aim::singleRoot : aim;
 }
 
 Tree::Tree(const Job& job, const TreeStyle& style, const Interval& interval)
     : job_(job),
       style_(style),
       twist_(interval.twist),
-      clusters_{shape(style.aim, job.sites().size()), job.clusterOf(interval.root)},
+      clusters_{TreeStyle::shape(style.aim, job.sites().size()), job.clusterOf(interval.root)},
       branches_(job.sites().size()) {
   for (int position = 0; position < clusters_.shape.size(); ++position) {
     const int cluster = clusters_.member(position);
@@ -33,28 +38,29 @@ Tree::Tree(const Job& job, const TreeStyle& style, const Interval& interval)
     // foreign data added before that call, so it stands below the top even if it is the same rank.
     const TreeStyle::Inside inside = style.inside[cluster];
     const bool below = branch.gate != branch.top || inside == TreeStyle::Inside::nativeWithBorder;
-    branch.gateDepth = inside == TreeStyle::Inside::ours ? vertex(branch.gate).depth : branch.depth + (below ? 1 : 0);
+    branch.gateDepth = branch.depth;
+    if (below) branch.gateDepth = inside == TreeStyle::Inside::ours ? vertex(branch.gate).depth : branch.depth + 1;
   }
 }
 
-TreeStyle::Aim Tree::aimInside(int cluster) const {
-  const bool fewTops = branches_.size() > 1 && !job_.sites()[cluster].evenBorders;
-  return style_.aim == TreeStyle::Aim::spreadRoots && fewTops ? TreeStyle::Aim::singleRoot : style_.aim;
+Turned Tree::nodesOf(int cluster) const {
+  return {TreeStyle::shape(style_.aimInside(job_, cluster), job_.sites()[cluster].nodes.size()),
+          job_.seat(branches_[cluster].top).node, twist_};
 }
 
-Turned Tree::nodesOf(int cluster) const {
-  return {shape(aimInside(cluster), job_.sites()[cluster].nodes.size()), job_.seat(branches_[cluster].top).node,
-          twist_};
+size_t Tree::headSeat(const Job& job, Rank top, size_t nodeSize) {
+  const Job::Seat& seat = job.seat(top);
+  return seat.inNode * nodeSize / job.sites()[job.clusterOf(top)].nodes[seat.node].size();
 }
 
 Rank Tree::head(int cluster, int node) const {
   const auto& nodes = job_.sites()[cluster].nodes;
-  const Job::Seat& top = job_.seat(branches_[cluster].top);
-  return nodes[node][top.inNode * nodes[node].size() / nodes[top.node].size()];
+  return nodes[node][headSeat(job_, branches_[cluster].top, nodes[node].size())];
 }
 
 Turned Tree::ranksOf(int cluster, int node) const {
-  return {shape(aimInside(cluster), job_.sites()[cluster].nodes[node].size()), job_.seat(head(cluster, node)).inNode};
+  return {TreeStyle::shape(style_.aimInside(job_, cluster), job_.sites()[cluster].nodes[node].size()),
+          job_.seat(head(cluster, node)).inNode};
 }
 
 Tree::Vertex Tree::vertex(Rank rank) const {

@@ -22,7 +22,14 @@ struct TreeStyle {
     nativeWithBorder,  ///< The vendor's library also adds the data of other clusters.
   };
 
+  /// Of a level with this many members.
+  static Shape shape(Aim aim, size_t members);
+  /// The aim of the two levels inside a cluster.
+  Aim aimInside(const Job& job, int cluster) const;
+
   Aim aim;
+  bool climbs;                 ///< A reduction goes up to the root.
+  bool descends;               ///< A copy comes down from it.
   std::vector<Inside> inside;  ///< By cluster.
 };
 
@@ -54,12 +61,16 @@ public:
   Vertex vertex(Rank rank) const;
   std::vector<Rank> children(Rank rank) const;
 
-  static Shape shape(TreeStyle::Aim aim, size_t members);
+  /// Whether the copy comes back to `child` in the slot in which its reduction went up.
+  bool lends(Rank child, Vertex vertex) const {
+    return style_.climbs && style_.descends && vertex.depth == 1 && job_.sharesCaches(child, vertex.parent);
+  }
+
+  /// A node is joined to the others of its cluster through its head. That is the rank in this seat.
+  static size_t headSeat(const Job& job, Rank top, size_t nodeSize);
 
 private:
-  TreeStyle::Aim aimInside(int cluster) const;
   Turned nodesOf(int cluster) const;
-  /// The rank through which a node is joined to the other nodes of its cluster.
   Rank head(int cluster, int node) const;
   Turned ranksOf(int cluster, int node) const;
 

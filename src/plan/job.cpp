@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 namespace hetccl {
 namespace {
@@ -36,10 +37,12 @@ Job::Job(Topology topology, Settings settings, Tuning tuning)
       staging_(divideBudget(topology_, settings_)),
       speeds_(borderSpeeds(topology_)),
       sites_(topology_.clusters.size()),
+      hosts_(topology_.hosts.size()),
       crowded_(hetccl::crowded(topology_)),
       chunkOverhead_(chunkOverheadOf(topology_, networked())) {
   seatRanks();
   weighBorders();
+  if (sites_.size() > 1) cutBorders();
   listNativeCommunicators();
 }
 
@@ -53,8 +56,12 @@ void Job::seatRanks() {
     seats_.push_back({static_cast<int>(site.ranks.size()), entry->second, static_cast<int>(node.size())});
     site.ranks.push_back(rank);
     node.push_back(rank);
+    hosts_[info.host].push_back(rank);
     onHost_.push_back(topology_.onHostDevice(rank));
     uniformArithmetic_ &= onHost_.back() && info.arithmetic == topology_.ranks[0].arithmetic;
+  }
+  for (Site& site : sites_) {
+    for (const Node& node : site.nodes) site.nodeSizes.insert(node.size());
   }
 }
 
@@ -67,9 +74,28 @@ void Job::weighBorders() {
       site.borderEnds.push_back(site.speed += speeds_[rank]);
     }
     for (double& end : site.borderEnds) end /= site.speed;
-    if (sites_.size() > 1) borderCuts_.insert(borderCuts_.end(), site.borderEnds.begin(), site.borderEnds.end() - 1);
   }
-  std::ranges::sort(borderCuts_);
+}
+
+void Job::cutBorders() {
+  const auto same = [](double low, double high) { return high - low < 1e-9; };
+  std::vector<double> cuts;
+  for (const Site& site : sites_) cuts.insert(cuts.end(), site.borderEnds.begin(), site.borderEnds.end() - 1);
+  std::ranges::sort(cuts);
+  cuts.erase(std::unique(cuts.begin(), cuts.end(), same), cuts.end());
+
+  // Every rank has steps for every piece, and carries all of them inside its cluster. Beside that, a border rank that
+  // carries a thousandth of them is no bottleneck.
+  size_t pieces = 1024;
+  if (cuts.size() < pieces) {
+    borderCuts_ = std::move(cuts);
+    return;
+  }
+  // With a factor in common, the pieces would fall on the same seat of every host, and so on one of its NICs.
+  const auto inStep = [&](const Site& site) { return std::gcd(pieces, site.borders.size()) > 1; };
+  while (std::ranges::any_of(sites_, inStep)) --pieces;
+  const auto pieceOf = [&](double cut) { return static_cast<size_t>(cut * static_cast<double>(pieces)); };
+  std::ranges::unique_copy(cuts, std::back_inserter(borderCuts_), {}, pieceOf);
 }
 
 void Job::listNativeCommunicators() {
@@ -96,6 +122,11 @@ Rank Job::border(int cluster, double where) const {
   const Site& site = sites_[cluster];
   const auto found = std::upper_bound(site.borderEnds.begin(), site.borderEnds.end() - 1, where);
   return site.borders[found - site.borderEnds.begin()];
+}
+
+Rank Job::borderPartner(Rank rank) const {
+  const std::vector<Rank>& pair = nativeCommunicators_[borderCommunicators_[rank]];
+  return pair[0] == rank ? pair[1] : pair[0];
 }
 
 bool Job::native(int cluster) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "plan/staging.hpp"
@@ -16,6 +17,7 @@ public:
   struct Site {
     std::vector<Rank> ranks;
     std::vector<Node> nodes;
+    std::set<size_t> nodeSizes;
     std::vector<Rank> borders;
     std::vector<double> borderEnds;  ///< Border i carries the part of the cluster's traffic in [ends[i-1], ends[i]).
     double speed = 0;                ///< Toward other clusters, over all borders.
@@ -40,9 +42,12 @@ public:
   const std::vector<Site>& sites() const { return sites_; }
   int clusterOf(Rank rank) const { return topology_.ranks[rank].cluster; }
   const Seat& seat(Rank rank) const { return seats_[rank]; }
+  /// The ranks of each host.
+  const std::vector<std::vector<Rank>>& hosts() const { return hosts_; }
   /// The border rank that carries position `where`, in [0, 1), of a cluster's traffic.
   Rank border(int cluster, double where) const;
-  /// The positions at which any cluster's border rank changes, in rising order.
+  /// The positions at which any cluster's border rank changes, in rising order. Of more than 1,024, only the first in
+  /// each thousandth or so.
   const std::vector<double>& borderCuts() const { return borderCuts_; }
   bool isBorder(Rank rank) const { return speeds_[rank] > 0; }
 
@@ -67,10 +72,13 @@ public:
   const std::vector<std::vector<Rank>>& nativeCommunicators() const { return nativeCommunicators_; }
   /// The index of the border communicator in which the rank has foreign data added.
   int borderCommunicator(Rank rank) const { return borderCommunicators_[rank]; }
+  /// The other rank of that communicator.
+  Rank borderPartner(Rank rank) const;
 
 private:
   void seatRanks();
   void weighBorders();
+  void cutBorders();
   void listNativeCommunicators();
 
   Topology topology_;
@@ -79,6 +87,7 @@ private:
   Staging staging_;
   std::vector<double> speeds_;
   std::vector<Site> sites_;
+  std::vector<std::vector<Rank>> hosts_;
   std::vector<double> borderCuts_;
   std::vector<Seat> seats_;
   std::vector<bool> onHost_;
