@@ -4,6 +4,7 @@
 #include <mpi.h>
 
 #include <cstdio>
+#include <filesystem>
 
 #include "arena.hpp"
 #include "device/host_reduce.hpp"
@@ -110,6 +111,15 @@ Contender mpiOn(const Cell& cell) {
   return mpi;
 }
 
+/// hetccl chooses Reno on loopback. No MPI has a setting for that, so a tuned one gets it from outside.
+void giveMpiReno(int ranks) {
+  std::vector<int> sent(ranks), received(ranks);
+  MPI_Alltoall(sent.data(), 1, MPI_INT, received.data(), 1, MPI_INT, MPI_COMM_WORLD);  // It connects on first use.
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    useReno(std::stoi(entry.path().filename()));
+  }
+}
+
 void timeCells(const std::vector<std::string>& arguments) {
   if (arguments.empty() || arguments.size() % 3 != 0) throw std::invalid_argument("arguments come in threes");
   Arena arena(arguments[0], arguments[1]);
@@ -117,6 +127,7 @@ void timeCells(const std::vector<std::string>& arguments) {
   for (size_t at = 3; at < arguments.size(); at += 3) {
     const bool inPlace = arguments[at] == "broadcast";  // MPI knows no other way.
     const Cell& cell = arena.prepare(arguments[at], arguments[at + 1], std::stoul(arguments[at + 2]), inPlace);
+    if (std::getenv("BESIDE_MPI_RENO")) giveMpiReno(cell.part.ranks);
     arena.compare({cell.hetccl("hetccl"), mpiOn(cell)}, schedule);
   }
 }

@@ -19,6 +19,7 @@ MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 # Larger eager messages, two copies through shared memory in place of one by the kernel, and temporary buffers that stay
 # mapped. Together they make both MPIs up to three times as fast for mid-sized messages.
 TUNING = {
+    "BESIDE_MPI_RENO": "1",
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": str(4 << 30),
     **{

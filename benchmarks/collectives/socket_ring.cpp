@@ -21,7 +21,8 @@ int must(int result) {
 Descriptor newSocket() {
   Descriptor made(must(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)));
   const int on = 1;
-  must(setsockopt(made.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on));  // Accepted sockets inherit it.
+  must(setsockopt(made.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on));  // Accepted sockets inherit both.
+  useReno(made.get());
   return made;
 }
 
@@ -53,6 +54,11 @@ void transfer(const Descriptor& target, size_t outgoing, const Descriptor& sourc
 }
 
 }  // namespace
+
+void useReno(int socket) {
+  constexpr std::string_view reno = "reno";
+  setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, reno.data(), reno.size());
+}
 
 SocketRing::SocketRing(const Communicator& referee) : rank_(referee.rank()) {
   sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};

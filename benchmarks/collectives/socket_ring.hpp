@@ -7,6 +7,10 @@
 
 namespace hetccl::contest {
 
+/// The system's own congestion control may be BBR, which holds packets back even on loopback. It ignores a descriptor
+/// that is no TCP socket.
+void useReno(int socket);
+
 /// Plain TCP sockets over loopback from each rank to the next, with no headers, polled without sleeping.
 class SocketRing {
 public:
