@@ -28,10 +28,9 @@ class Tally {
 public:
   explicit Tally(const Job& job) : job_(job) {}
 
-  /// A reply takes a message of its ring, but none of its bytes.
-  void transfer(Rank from, Rank to, size_t bytes, bool isReply = false) {
+  void transfer(Rank from, Rank to, size_t bytes) {
     if (job_.sharesMemory(from, to)) {
-      load_.ring.raiseTo(rings_[uint64_t{maxRanks} * from + to] += {isReply ? 0 : bytes, 1});
+      load_.ring.raiseTo(rings_[uint64_t{maxRanks} * from + to] += {bytes, 1});
     } else {
       load_.pool.raiseTo(sent_[from] += {bytes, 1});
       load_.pool.raiseTo(received_[to] += {bytes, 1});

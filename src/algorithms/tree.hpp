@@ -61,11 +61,6 @@ public:
   Vertex vertex(Rank rank) const;
   std::vector<Rank> children(Rank rank) const;
 
-  /// Whether the copy comes back to `child` in the slot in which its reduction went up.
-  bool lends(Rank child, Vertex vertex) const {
-    return style_.climbs && style_.descends && vertex.depth == 1 && job_.sharesCaches(child, vertex.parent);
-  }
-
   /// A node is joined to the others of its cluster through its head. That is the rank in this seat.
   static size_t headSeat(const Job& job, Rank top, size_t nodeSize);
 

@@ -12,17 +12,17 @@ void countDepth(Tally& tally, const TreeStyle& style, int depth) {
   tally.chain(style.climbs && style.descends ? 2 * depth : depth);
 }
 
-void countEdge(Tally& tally, const TreeStyle& style, const Tree& tree, Rank child, Tree::Vertex vertex, size_t bytes) {
+void countEdge(Tally& tally, const TreeStyle& style, Rank child, Tree::Vertex vertex, size_t bytes) {
   countDepth(tally, style, vertex.depth);
   if (vertex.parent == nobody) return;
   if (style.climbs) tally.transfer(child, vertex.parent, bytes);
-  if (style.descends) tally.transfer(vertex.parent, child, bytes, tree.lends(child, vertex));
+  if (style.descends) tally.transfer(vertex.parent, child, bytes);
 }
 
 /// The edge from a cluster's top to the cluster above, and the scratch memory for the calls of its library.
 void countBranch(Tally& tally, const Job& job, const TreeStyle& style, const Tree& tree, int cluster, size_t bytes) {
   const Tree::Branch& branch = tree.branch(cluster);
-  countEdge(tally, style, tree, branch.top, {branch.parent, branch.depth}, bytes);
+  countEdge(tally, style, branch.top, {branch.parent, branch.depth}, bytes);
   if (style.inside[cluster] == TreeStyle::Inside::ours) return;
   countDepth(tally, style, branch.depth + 1);
   if (!style.climbs) return;
@@ -128,8 +128,7 @@ Load countTreeLoad(const Job& job, const TreeStyle& style, std::span<const Inter
       countBranch(tally, job, style, tree, cluster, interval.extent.bytes);
       if (style.inside[cluster] != TreeStyle::Inside::ours) continue;
       for (const Rank rank : job.sites()[cluster].ranks) {
-        if (rank != tree.branch(cluster).top)
-          countEdge(tally, style, tree, rank, tree.vertex(rank), interval.extent.bytes);
+        if (rank != tree.branch(cluster).top) countEdge(tally, style, rank, tree.vertex(rank), interval.extent.bytes);
       }
     }
   }

@@ -32,8 +32,6 @@ public:
   }
 
 private:
-  using Slot = Operand::Slot;
-
   /// The turns of the cluster-wide calls: the copy comes before its gate passes the data on, and the reduction after
   /// all foreign data is added.
   static constexpr int insideDescent = 1;
@@ -49,18 +47,14 @@ private:
     std::vector<Operand> addends{own};
     std::vector<Operand> copies{output_};
     for (const Rank child : children) {
-      const bool replies = tree_.lends(child, {self_, vertex.depth + 1});
       if (style_.climbs) addends.push_back(peer(child));
-      if (style_.descends) copies.push_back(peer(child, replies ? Slot::replies : Slot::plain));
+      if (style_.descends) copies.push_back(peer(child));
     }
     if (vertex.parent == nobody) {
       return add(0, 0, {.inputs = std::move(addends), .outputs = std::move(copies), .finishes = style_.climbs});
     }
-    const bool lent = tree_.lends(self_, vertex);
-    const Operand up = peer(vertex.parent, lent ? Slot::lends : Slot::plain);
-    const Operand down = peer(vertex.parent, lent ? Slot::reclaims : Slot::plain);
-    if (style_.climbs) add(-vertex.depth, 0, {.inputs = std::move(addends), .outputs = {up}});
-    if (style_.descends) add(vertex.depth, 0, {.inputs = {down}, .outputs = std::move(copies)});
+    if (style_.climbs) add(-vertex.depth, 0, {.inputs = std::move(addends), .outputs = {peer(vertex.parent)}});
+    if (style_.descends) add(vertex.depth, 0, {.inputs = {peer(vertex.parent)}, .outputs = std::move(copies)});
   }
 
   /// All members of the cluster hang from its top, by one call of the library each way.
