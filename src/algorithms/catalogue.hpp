@@ -27,6 +27,9 @@ Algorithm threeStageAlltoAll(const Job& job, const Call& call);
 /// Nothing unless the job is one cluster, whose library has this call.
 std::optional<Algorithm> wholeNative(const Job& job, const Call& call);
 
+/// Makes any algorithm keep the rule of plan/greeting.hpp. The others keep it by themselves.
+Algorithm withGreetings(const Job& job, const Call& call, Algorithm algorithm);
+
 /// Whether the cluster's library can move the call's data, and reduce it if need be. It gets an average as a sum.
 bool nativeHandles(const Job& job, int cluster, const Call& call);
 /// Whether the job is one cluster, whose library sends and receives.

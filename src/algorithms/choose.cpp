@@ -27,7 +27,8 @@ Algorithm chooseAllReduce(const Job& job, const Call& call) {
   const int mostForOneShot = job.sites().size() == 1 ? 8 : 2;
   const bool oneShot = job.uniformArithmetic() && job.size() <= mostForOneShot;
   if (oneShot && call.bytes() * (job.size() - 1) <= 2 * latencyLimit(job)) return oneShotAllReduce(job, call);
-  return forest(job, call, call.bytes() <= latencyLimit(job) ? Aim::latency : Aim::spreadRoots);
+  return withGreetings(job, call,
+                       forest(job, call, call.bytes() <= latencyLimit(job) ? Aim::latency : Aim::spreadRoots));
 }
 
 bool relays(Schedule kind) {
@@ -57,7 +58,7 @@ Algorithm automaticAlltoAll(const Job& job, const Call& call) {
     }
     const bool evenBorders = std::ranges::all_of(job.sites(), &Job::Site::evenBorders);
     if (!evenBorders && job.sites().size() > 1 && job.size() <= mostForThreeStages)
-      return threeStageAlltoAll(job, call);
+      return withGreetings(job, call, threeStageAlltoAll(job, call));
   }
   if (job.size() <= manyRanks) return directAlltoAll(job, call, {Schedule::linear});
   return directAlltoAll(job, call, {Schedule::window, manyRanks});
@@ -69,7 +70,7 @@ Algorithm chooseAlltoAll(const Job& job, const Call& call) {
   switch (schedule.kind) {
     case Schedule::automatic: return automaticAlltoAll(job, call);
     case Schedule::forward:
-    case Schedule::aggregate: return relayedAlltoAll(job, call, schedule);
+    case Schedule::aggregate: return withGreetings(job, call, relayedAlltoAll(job, call, schedule));
     case Schedule::bruck: {
       const std::optional<Algorithm> bruck = bruckAlltoAll(job, call);
       return bruck ? *bruck : directAlltoAll(job, call, {Schedule::pairwise});
@@ -97,10 +98,11 @@ Algorithm chooseAlgorithm(const Job& job, const Call& call) {
     case Collective::allReduce: return chooseAllReduce(job, call);
     case Collective::reduce:
     case Collective::broadcast:
-      return forest(job, call, call.bytes() <= latencyLimit(job) ? Aim::latency : Aim::singleRoot);
+      return withGreetings(job, call,
+                           forest(job, call, call.bytes() <= latencyLimit(job) ? Aim::latency : Aim::singleRoot));
     case Collective::gather:
-    case Collective::scatter: return fan(job, call);
-    default: return forest(job, call, Aim::spreadRoots);
+    case Collective::scatter: return withGreetings(job, call, fan(job, call));
+    default: return withGreetings(job, call, forest(job, call, Aim::spreadRoots));
   }
 }
 

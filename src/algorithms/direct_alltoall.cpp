@@ -74,28 +74,31 @@ Algorithm directAlltoAll(const Job& job, const Call& call, AlltoAllSchedule sche
                         : kind == Kind::sameOrderWindow ? sameOrderRounds
                                                         : staggeredRounds;
 
-  return {toString(schedule), [=](Rank self) {
-            PlanBuilder plan(chunk);
-            const auto move = [&](Operand from, Operand to, size_t bytes) {
-              Step step{.inputs = {from}, .outputs = {to}, .bytes = bytes};
-              if (uneven) step.signedCount = bytes / sizeOf(call.signature.type());
-              plan.add(std::move(step));
-            };
-            const auto from = [&](Rank rank) { return input(call.sendBlock(rank).offset); };
-            const auto to = [&](Rank rank) { return output(call.receiveBlock(rank).offset); };
-            size_t ownBytes = call.receiveBlock(self).bytes;
-            for (const Round& round : roundsOf(self, size, width)) {
-              plan.phase();
-              for (const Rank target : round.targets) move(from(target), peer(target), call.sendBlock(target).bytes);
-              if (ownBytes > 0) move(from(self), to(self), std::exchange(ownBytes, 0));
-              for (const Rank source : round.sources) move(peer(source), to(source), call.receiveBlock(source).bytes);
-            }
-            if (contended) plan->concurrency = {.window = std::max(window, width), .phased = kind == Kind::block};
-            plan->strict = contended;
-            Plan built = std::move(plan).build();
-            // A staggered schedule starts with the neighbours, as a greeting does.
-            return roundsOf == staggeredRounds ? built : withGreeting(std::move(built), self, size);
-          }};
+  Algorithm algorithm{toString(schedule), [=](Rank self) {
+                        PlanBuilder plan(chunk);
+                        const auto move = [&](Operand from, Operand to, size_t bytes) {
+                          Step step{.inputs = {from}, .outputs = {to}, .bytes = bytes};
+                          if (uneven) step.signedCount = bytes / sizeOf(call.signature.type());
+                          plan.add(std::move(step));
+                        };
+                        const auto from = [&](Rank rank) { return input(call.sendBlock(rank).offset); };
+                        const auto to = [&](Rank rank) { return output(call.receiveBlock(rank).offset); };
+                        size_t ownBytes = call.receiveBlock(self).bytes;
+                        for (const Round& round : roundsOf(self, size, width)) {
+                          plan.phase();
+                          for (const Rank target : round.targets)
+                            move(from(target), peer(target), call.sendBlock(target).bytes);
+                          if (ownBytes > 0) move(from(self), to(self), std::exchange(ownBytes, 0));
+                          for (const Rank source : round.sources)
+                            move(peer(source), to(source), call.receiveBlock(source).bytes);
+                        }
+                        if (contended)
+                          plan->concurrency = {.window = std::max(window, width), .phased = kind == Kind::block};
+                        plan->strict = contended;
+                        return std::move(plan).build();
+                      }};
+  // A staggered schedule starts with the neighbours, as a greeting does.
+  return roundsOf == staggeredRounds ? algorithm : withGreetings(job, call, std::move(algorithm));
 }
 
 }  // namespace hetccl

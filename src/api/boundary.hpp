@@ -13,6 +13,7 @@ struct hetcclComm {
   std::unique_ptr<hetccl::Communicator> communicator;
   std::map<int, PreMulSum> operators;
   int nextOperator = hetcclNumOps;
+  hetccl::Call lists;  ///< Those of the last uneven call, so that the next need not allocate.
 };
 
 namespace hetccl {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "algorithms/algorithm.hpp"
 #include "api/boundary.hpp"
 
 namespace hetccl {
@@ -48,8 +49,17 @@ const hetcclComm::PreMulSum& preMulSumOf(hetcclComm_t comm, int op) {
   return {&communicator, {signature}, given.sendbuff, given.recvbuff, communicator.streamFor(given.stream), scalar};
 }
 
+bool ascend(const std::vector<Extent>& blocks) {
+  size_t end = 0;
+  for (const Extent& block : blocks) {
+    if (block.bytes > 0 && block.offset < std::exchange(end, block.end())) return false;
+  }
+  return true;
+}
+
 /// The blocks of an alltoAllV may lie among each other, but none may overlap one that is written.
 void checkBlocks(const Request& request) {
+  if (!request.inPlace && ascend(request.call.receives)) return;
   std::vector<std::pair<Extent, bool>> blocks;
   for (Rank rank = 0; rank < request.communicator->size(); ++rank) {
     const Extent& sent = request.call.sends[rank];
@@ -88,9 +98,10 @@ void checkBlocks(const Request& request) {
   }
 
   const bool toSelf = request.kind != Request::Kind::collective && request.peer == communicator.rank();
-  const bool plain = !Group::openOnThisThread() && !toSelf && collective != Collective::alltoAllV;
-  plain&& communicator.blocks(request) && communicator.proxyIdle() ? communicator.run(request)
-                                                                   : Group::ofThisThread().add(std::move(request));
+  const bool relayed = collective == Collective::alltoAllV && needsCountMatrix(communicator.job());
+  if (Group::openOnThisThread() || toSelf || relayed || !communicator.blocks(request) || !communicator.proxyIdle())
+    return Group::ofThisThread().add(std::move(request));
+  communicator.run(request);
 }
 
 [[gnu::always_inline]] inline hetcclResult_t even(const char* function, Collective collective, const Arguments& given) {
@@ -101,10 +112,18 @@ void checkBlocks(const Request& request) {
       });
 }
 
+/// Gives `list` the memory of `spare`, for as long as the result lives.
+auto lend(std::vector<Extent>& spare, std::vector<Extent>& list) {
+  spare.clear();
+  list.swap(spare);
+  return ScopeExit([&] { list.swap(spare); });
+}
+
 hetcclResult_t uneven(const char* function, Collective collective, const size_t* counts, const Arguments& given) {
   return guarded(function, [&] {
     Request request = requestFor(collective, given);
     const size_t element = sizeOf(given.datatype);
+    const auto lent = lend(given.comm->lists.shares, request.call.shares);
     size_t total = 0;
     uint64_t digest = 0;  // It stands for the counts in the signature.
     for (const size_t count : std::span(required(counts, "counts"), request.communicator->size())) {
@@ -117,24 +136,25 @@ hetcclResult_t uneven(const char* function, Collective collective, const size_t*
   });
 }
 
-hetcclResult_t transfer(const char* function, Request::Kind kind, int peer, const Arguments& given) {
-  return guarded(function, [&] {
-    Request request = requestFor(Collective::sendReceive, given);
-    request.kind = kind;
-    request.peer = within(peer, 0, request.communicator->size() - 1, "peer");
-    issue(request);
-  });
+[[gnu::always_inline]] inline hetcclResult_t transfer(const char* function, Request::Kind kind, int peer,
+                                                      const Arguments& given) {
+  return guarded(
+      function, [&]() __attribute__((always_inline)) {
+        Request request = requestFor(Collective::sendReceive, given);
+        request.kind = kind;
+        request.peer = within(peer, 0, request.communicator->size() - 1, "peer");
+        issue(request);
+      });
 }
 
-std::vector<Extent> blocksOf(const size_t* counts, const size_t* offsets, int size, hetcclDataType_t type) {
+void listBlocks(std::vector<Extent>& blocks, const size_t* counts, const size_t* offsets, int size,
+                hetcclDataType_t type) {
   constexpr size_t farthest = size_t{1} << 58;  // The blocks may be separate allocations.
-  std::vector<Extent> blocks(size);
+  blocks.resize(size);
   for (int rank = 0; rank < size; ++rank) {
-    if (counts[rank] == 0) continue;
-    blocks[rank] = {checkedCount(offsets[rank], "an offset", farthest) * sizeOf(type),
+    blocks[rank] = {checkedCount(counts[rank] > 0 ? offsets[rank] : 0, "an offset", farthest) * sizeOf(type),
                     checkedCount(counts[rank], "a count") * sizeOf(type)};
   }
-  return blocks;
 }
 
 }  // namespace
@@ -201,9 +221,11 @@ hetcclResult_t hetcclAlltoAllv(const void* send, const size_t* sendCounts, const
     Request request = requestFor(Collective::alltoAllV, {send, recv, 0, type, hetcclSum, 0, comm, stream});
     const int size = request.communicator->size();
     const Rank self = request.communicator->rank();
-    request.call.sends = blocksOf(required(sendCounts, "sendCounts"), required(sendOffsets, "sendOffsets"), size, type);
-    request.call.receives =
-        blocksOf(required(recvCounts, "recvCounts"), required(recvOffsets, "recvOffsets"), size, type);
+    Call& call = request.call;
+    const auto lentSends = lend(comm->lists.sends, call.sends);
+    const auto lentReceives = lend(comm->lists.receives, call.receives);
+    listBlocks(call.sends, required(sendCounts, "sendCounts"), required(sendOffsets, "sendOffsets"), size, type);
+    listBlocks(call.receives, required(recvCounts, "recvCounts"), required(recvOffsets, "recvOffsets"), size, type);
     if (sendCounts[self] != recvCounts[self]) {
       throw Error(hetcclInvalidArgument, "for this rank itself, sendCounts has {} but recvCounts has {}",
                   sendCounts[self], recvCounts[self]);

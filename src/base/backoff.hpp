@@ -44,6 +44,15 @@ public:
   /// Since the spinning ended.
   Clock::duration waited() const { return polls_ > spins_ ? Clock::now() - since_ : Clock::duration::zero(); }
 
+  /// One spin.
+  static void relax() {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("yield");
+#endif
+  }
+
 private:
   /// A yield to a thread that computes loses a whole time slice, whereas a sleeper gets its core back at once. So as a
   /// run of such yields goes on, a thread declines to yield for longer and longer.
@@ -58,14 +67,6 @@ private:
       declinesUntil = back + (lostSlices < 4 ? 0us : 32us * (1 << lostSlices));
     }
     return true;
-  }
-
-  static void relax() {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    asm volatile("yield");
-#endif
   }
 
   int spins_;

@@ -43,12 +43,15 @@ void Overlay::tellAll(Message kind, std::string_view payload) {
 Clock::time_point Overlay::advance() {
   if (leaving_) return never;
   gather_.advance();
+  if (Clock::now() >= audit_.due()) tellCalls();
   tellError();
   if (station_.met) healRing();
-  if (told_ == departed_.size()) return never;
-  if (Clock::now() < nextNews_) return nextNews_;
-  tellDepartures();
-  return never;
+  if (told_ < departed_.size() && Clock::now() >= nextNews_) tellDepartures();
+  return std::min(audit_.due(), told_ < departed_.size() ? nextNews_ : never);
+}
+
+void Overlay::tellCalls() {
+  if (const std::optional<std::string> calls = audit_.hold()) tellAll(Message::calls, *calls);
 }
 
 void Overlay::tellError() {
@@ -69,6 +72,7 @@ void Overlay::healRing() {
 
 void Overlay::sayGoodbye() {
   leaving_ = true;
+  tellCalls();
   tellError();
   tellDepartures();
   tellAll(Message::goodbye, {});
@@ -90,6 +94,7 @@ void Overlay::received(Connection& link, Message kind, std::string_view payload)
     std::erase(links_, &link);
     return link.drop();
   }
+  if (kind == Message::calls) return audit_.hear(link.peer(), payload);
   if (leaving_) return;
   if (kind == Message::error) return station_.fail(decodeError(payload));
   if (kind != Message::departed) return gather_.received(link, kind, payload);

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <vector>
 
-#include "control/station.hpp"
+#include "control/audit.hpp"
 #include "control/tree_gather.hpp"
 
 namespace hetccl::control {
@@ -42,12 +42,14 @@ private:
   void dial(Rank peer);
   void tellAll(Message kind, std::string_view payload);
   void tellDepartures();
+  void tellCalls();
   void noteDeparture(Rank rank);
   void healRing();
 
   Station& station_;
   std::vector<Connection*> links_;
   TreeGather gather_;
+  Audit audit_{station_};
   std::vector<std::atomic<bool>> left_;  ///< By rank. Publishes the error, if one came before the departure.
   std::vector<Rank> departed_;           ///< Those, in the order in which we heard of them.
   size_t told_ = 0;                      ///< How many of them the neighbours have from us.

@@ -54,6 +54,7 @@ enum class Message : uint8_t {
   gathered,    ///< gatherDown has arrived.
   invitation,  ///< The port of the meeting point.
   answer,      ///< From Witness::answer.
+  calls,       ///< From Witness::calls.
 };
 
 inline constexpr size_t maxFrameBytes = 1024 * MiB;

@@ -47,16 +47,4 @@ Plan PlanBuilder::build() && {
   return std::move(plan_);
 }
 
-Plan withGreeting(Plan plan, Rank self, int size) {
-  if (size == 1) return plan;
-  if (plan.loops.empty() || plan.concurrency) plan.loops.insert(plan.loops.begin(), Loop{.iterations = 1});
-  if (plan.concurrency) ++plan.concurrency->firstLoop;
-
-  // The check comes as late as it can, so that the first sends overlap the greeting's journey.
-  std::vector<Step>& steps = plan.loops.front().steps;
-  steps.insert(std::ranges::find_if(steps, &Step::receives), Step{.inputs = {peer((self + size - 1) % size)}});
-  steps.insert(steps.begin(), Step{.outputs = {peer((self + 1) % size)}});
-  return plan;
-}
-
 }  // namespace hetccl

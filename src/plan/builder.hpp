@@ -39,8 +39,4 @@ private:
   bool loopOpen_ = false;
 };
 
-/// Makes the plan show its signature to the next rank and check that of the one before, ahead of anything that could
-/// wait. Then ranks that disagree about a call find out, even if their algorithms would never have met.
-Plan withGreeting(Plan plan, Rank self, int size);
-
 }  // namespace hetccl

@@ -32,6 +32,8 @@ struct Call {
   /// Of the count that was passed: the whole for allReduce, reduce and broadcast, else one rank's block.
   size_t bytes() const { return signature.count() * sizeOf(signature.type()); }
   bool reduces() const;
+  /// Whether the signature says all.
+  bool even() const { return shares.empty() && sends.empty(); }
 
   /// The rank's block in a buffer that has one for each.
   Extent share(Rank rank) const { return shares.empty() ? Extent{rank * bytes(), bytes()} : shares[rank]; }

@@ -18,7 +18,7 @@ size_t chunkOverheadOf(const Topology& topology, bool networked) {
   constexpr double loopbackSpeed = 5e9;
   const bool devices = std::ranges::any_of(topology.clusters, [](const Cluster& c) { return c.vendor != "host"; });
   if (!networked && devices) return static_cast<size_t>(messageSeconds * copyEngineSpeed);
-  if (!networked) return crowded(topology) ? 128 * KiB : 16 * KiB;  // A switch of threads, or a few cache misses.
+  if (!networked) return crowded(topology) ? 128 * KiB : 64 * KiB;  // A switch of threads, or a few cache misses.
 
   double fastest = 0;
   for (const Host& host : topology.hosts) {

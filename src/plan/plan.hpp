@@ -14,12 +14,7 @@ enum class Place : uint8_t { input, output, scratch, peer };
 
 /// Where a step reads or writes: a region of this rank's memory, or a slot of the channel from or to a peer.
 struct Operand {
-  /// Between ranks that share caches a sum returns in the slot that it came in, so that each cache line crosses once
-  /// each way. The sender `lends` the slot, the peer `replies` in it, and the sender `reclaims` it with the answer.
-  enum class Slot : uint8_t { plain, lends, replies, reclaims };
-
   Place place = Place::input;
-  Slot slot = Slot::plain;
   uint16_t depth = 0;  ///< Above 0: the region is a ring of this many chunks.
   Rank peer = 0;
   size_t offset = 0;  ///< Of the first chunk, in bytes.
@@ -29,7 +24,7 @@ struct Operand {
 
 inline Operand input(size_t offset = 0) { return {.place = Place::input, .offset = offset}; }
 inline Operand output(size_t offset = 0) { return {.place = Place::output, .offset = offset}; }
-inline Operand peer(Rank rank, Operand::Slot slot = {}) { return {.place = Place::peer, .slot = slot, .peer = rank}; }
+inline Operand peer(Rank rank) { return {.place = Place::peer, .peer = rank}; }
 
 /// A call of the vendor's library.
 struct NativeCall {

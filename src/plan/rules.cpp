@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "plan/cursor.hpp"
+#include "plan/greeting.hpp"
 
 namespace hetccl {
 namespace {
@@ -21,7 +21,6 @@ void checkOperands(const Job& job, const Step& step, std::span<const Operand> op
     demand(operand.peer >= 0 && operand.peer < job.size() && operand.peer != self, "a step names no other rank");
     const auto same = [&](const Operand& other) { return !other.local() && other.peer == operand.peer; };
     demand(std::ranges::count_if(operands, same) == 1, "a step uses one channel twice");
-    demand(operand.slot == Operand::Slot::plain || job.sharesCaches(self, operand.peer), "it lends a slot to a device");
     if (!job.sharesMemory(self, operand.peer)) networkBytes += roundUp(std::min(step.chunk, step.bytes), cacheLine);
   }
   demand(networkBytes <= job.staging().pool, "one step needs more slots than the budget has");
@@ -41,23 +40,11 @@ void checkStep(const Job& job, const Call& call, const Step& step, Rank self) {
   demand(std::ranges::any_of(step.inputs, &Operand::local), "a reduction has no local input");
 }
 
-/// A rank that is mistaken about the call meets a message that shows it: either each rank first hears from the one
-/// before it, or it has sent to everybody by then.
-void checkGreeting(const Plan& plan, Rank self, int size) {
-  std::set<Rank> told;
-  const auto hears = [&](const Step& step) {
-    return std::ranges::any_of(step.inputs,
-                               [&](const Operand& from) { return !from.local() && (from.peer + 1) % size == self; });
-  };
-  Cursor cursor(plan.loops);
-  for (; !cursor.done() && !cursor.step().receives(); cursor.next()) {
-    for (const Operand& to : cursor.step().outputs) {
-      if (!to.local()) told.insert(to.peer);
-    }
-  }
-  demand(told.contains((self + 1) % size), "it waits before it has shown its signature to the next rank");
-  while (std::ssize(told) == size - 1 && !cursor.done() && !hears(cursor.step())) cursor.next();
-  demand(!cursor.done() && hears(cursor.step()), "it does not check the signature of the rank before it first");
+void checkGreeting(const Call& call, const Plan& plan, Rank self, int size) {
+  demand(!greetsNext(call.signature, self, size) || tellsNextFirst(plan, self, size),
+         "it waits before it has shown its signature to the next rank");
+  demand(!greetsNext(call.signature, (self + size - 1) % size, size) || hearsFirst(plan, self, size),
+         "it does not check the signature of the rank before it first");
 }
 
 void checkConcurrency(const Job& job, const Plan& plan) {
@@ -97,7 +84,7 @@ Bounds checkRules(const Job& job, const Call& call, const Plan& plan, Rank self)
   }
   demand(!call.reduces() || plan.rereadsInput || inputReads <= buffersOf(call, self, job.size()).inputBytes,
          "it reads its input twice without saying so");
-  if (job.size() > 1) checkGreeting(plan, self, job.size());
+  checkGreeting(call, plan, self, job.size());
   if (plan.concurrency) checkConcurrency(job, plan);
 
   const int window = plan.concurrency ? plan.concurrency->window : job.size();

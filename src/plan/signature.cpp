@@ -11,27 +11,23 @@ std::string_view collectiveName(Signature signature) {
 std::string_view typeName(uint8_t type) { return type < dataTypes.size() ? dataTypes[type].name : "unknown"; }
 std::string_view opName(uint8_t op) { return op < opNames.size() ? opNames[op] : "unknown"; }
 
-}  // namespace
-
-std::string Signature::name() const { return fmt::format("{} #{}", collectiveName(*this), sequence()); }
-
-Error mismatch(const Topology& topology, Rank self, Signature ours, Rank peer, Signature theirs) {
+Error difference(std::string_view self, Signature ours, std::string_view peer, Signature theirs) {
   const auto differ = [&](std::string_view what, const auto& theirValue, const auto& ourValue) {
-    return Error(hetcclInvalidUsage, "{}: {} {} {}, but {} {} {}", ours.name(), topology.describe(peer), what,
-                 theirValue, topology.describe(self), what, ourValue);
+    return Error(hetcclInvalidUsage, "{}: {} {} {}, but {} {} {}", ours.name(), peer, what, theirValue, self, what,
+                 ourValue);
   };
   if (theirs.sequence() != ours.sequence()) {
     // A message was left over or is missing, so an earlier call ended on one rank although the two disagreed.
     return {hetcclInvalidUsage,
             "{}: {} got a message of {} (count {}, type {}, op {}, root {}) from {}: they have not made the same calls",
             ours.name(),
-            topology.describe(self),
+            self,
             theirs.name(),
             theirs.count(),
             typeName(theirs.typeByte()),
             opName(theirs.opByte()),
             theirs.root(),
-            topology.describe(peer)};
+            peer};
   }
   if (theirs.collective() != ours.collective()) return differ("called", collectiveName(theirs), collectiveName(ours));
   if (theirs.typeByte() != ours.typeByte())
@@ -41,5 +37,12 @@ Error mismatch(const Topology& topology, Rank self, Signature ours, Rank peer, S
   const bool uneven = ours.collective() == Collective::reduceScatterV || ours.collective() == Collective::allGatherV;
   return differ(uneven ? "passed counts with the digest" : "passed count", theirs.count(), ours.count());
 }
+
+}  // namespace
+
+std::string Signature::name() const { return fmt::format("{} #{}", collectiveName(*this), sequence()); }
+
+Mismatch::Mismatch(std::string_view self, Signature ours, std::string peer, Signature theirs)
+    : Error(difference(self, ours, peer, theirs)), peer(std::move(peer)), theirs(theirs) {}
 
 }  // namespace hetccl

@@ -66,6 +66,16 @@ private:
 };
 
 /// Names the first field in which a peer's signature, which may hold any bits, differs from ours.
-Error mismatch(const Topology& topology, Rank self, Signature ours, Rank peer, Signature theirs);
+class Mismatch : public Error {
+public:
+  Mismatch(std::string_view self, Signature ours, std::string peer, Signature theirs);
+
+  const std::string peer;
+  const Signature theirs;
+};
+
+inline Mismatch mismatch(const Topology& topology, Rank self, Signature ours, Rank peer, Signature theirs) {
+  return {topology.describe(self), ours, topology.describe(peer), theirs};
+}
 
 }  // namespace hetccl

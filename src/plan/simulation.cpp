@@ -47,7 +47,6 @@ void Simulation::run() {
   if (stuck != ranks_.end())
     throw Error(hetcclInternalError, "the plans deadlock: rank {} never finishes", stuck - ranks_.begin());
   if (!channels_.empty() || !nativeChannels_.empty()) throw Error(hetcclInternalError, "a message is never received");
-  if (!rooms_.empty()) throw Error(hetcclInternalError, "a lent slot never comes back");
 }
 
 bool Simulation::step(Rank rank) {
@@ -61,7 +60,6 @@ bool Simulation::step(Rank rank) {
 
   const size_t count = step.signedCount.value_or(callOf(rank).signature.count());
   std::vector<Symbols> operands;
-  std::vector<std::pair<Rank, size_t>> borrowed;
   for (const Operand& from : step.inputs) {
     if (from.local()) {
       operands.push_back(read(rank, from, bytes));
@@ -69,7 +67,6 @@ bool Simulation::step(Rank rank) {
     }
     Message message = receive(rank, from, bytes);
     if (message.count != count) throw Error(hetcclInternalError, "rank {} signs another count", from.peer);
-    if (message.slot == Operand::Slot::lends) borrowed.emplace_back(from.peer, message.number);
     operands.push_back(std::move(message.symbols));
   }
 
@@ -81,14 +78,7 @@ bool Simulation::step(Rank rank) {
     result[0].finished = step.finishes;
   }
   for (const Operand& to : step.outputs) {
-    if (to.local()) {
-      write(rank, to, result);
-      continue;
-    }
-    const auto loan = std::ranges::find(borrowed, to.peer, &std::pair<Rank, size_t>::first);
-    if (to.slot == Operand::Slot::replies && loan == borrowed.end())
-      throw Error(hetcclInternalError, "it replies in a slot that was not lent");
-    send(rank, to, {freed_.size(), result, count, to.slot, loan != borrowed.end() ? loan->second : 0}, bytes);
+    to.local() ? write(rank, to, result) : send(rank, to, {freed_.size(), result, count}, bytes);
   }
   return true;
 }
@@ -98,7 +88,7 @@ bool Simulation::hasRoom(Rank rank, const Step& step, size_t bytes) {
   for (const Operand& to : step.outputs) {
     if (to.local()) continue;
     const bool ring = job_.sharesMemory(rank, to.peer);
-    const size_t slot = to.slot == Operand::Slot::replies ? 0 : roundUp(bytes, cacheLine);
+    const size_t slot = roundUp(bytes, cacheLine);
     const size_t wanted = ring ? slot : networkBytes += slot;
     const size_t capacity = ring ? job_.staging().ring : job_.staging().pool;
     const auto found = rooms_.find(roomKey(rank, to.peer));
@@ -114,7 +104,7 @@ bool Simulation::hasRoom(Rank rank, const Step& step, size_t bytes) {
 }
 
 void Simulation::send(Rank rank, const Operand& to, Message message, size_t bytes) {
-  const size_t slot = to.slot == Operand::Slot::replies ? 0 : roundUp(bytes, cacheLine);
+  const size_t slot = roundUp(bytes, cacheLine);
   Room& room = rooms_[roomKey(rank, to.peer)];
   room.held.push({message.number, slot});
   room.bytes += slot;
@@ -132,10 +122,7 @@ Simulation::Message Simulation::receive(Rank rank, const Operand& from, size_t b
     throw Error(hetcclInternalError, "it expects {} bytes where rank {} sends {}", bytes, from.peer,
                 bytesOf(message.symbols));
   }
-  const bool reply = message.slot == Operand::Slot::replies;
-  if (reply != (from.slot == Operand::Slot::reclaims)) throw Error(hetcclInternalError, "it looks in the wrong slot");
-  if (message.slot != Operand::Slot::lends) free(from.peer, rank, message.number);
-  if (reply) free(rank, from.peer, message.answers);
+  free(from.peer, rank, message.number);
   return message;
 }
 

@@ -38,8 +38,6 @@ private:
     size_t number;
     Symbols symbols;
     size_t count;  ///< Of its signature.
-    Operand::Slot slot;
-    size_t answers;  ///< For a reply: the message whose slot it lies in.
   };
 
   struct State {

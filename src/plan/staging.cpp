@@ -8,6 +8,7 @@ namespace hetccl {
 namespace {
 
 constexpr size_t page = 4 * KiB;
+constexpr size_t largestShuttle = 256 * KiB;
 constexpr size_t smallestPairSlice = 4 * cacheLine;
 
 std::vector<int> ranksPerHost(const Topology& topology) {
@@ -22,7 +23,7 @@ size_t usefulRing(const Topology& topology, const Settings& settings) {
   const auto isHost = [](const Cluster& cluster) { return cluster.vendor == "host"; };
   if (!std::ranges::all_of(topology.clusters, isHost))
     return std::clamp(roundDown(settings.bufferSize / 4, page), 16 * MiB, 1024 * MiB);
-  return crowded(topology) || topology.hosts.size() > 1 ? 1 * MiB : 256 * KiB;
+  return 1 * MiB;
 }
 
 }  // namespace
@@ -42,6 +43,8 @@ Staging divideBudget(const Topology& topology, const Settings& settings) {
   if (neighbours > 0) {
     staging.ring = std::min(roundDown(rings * 2 / 3 / neighbours, page), usefulRing(topology, settings));
     staging.pairRing = std::min(roundDown(rings / neighbours - staging.ring, page), usefulRing(topology, settings));
+    const size_t spare = rings / neighbours - staging.ring - staging.pairRing;
+    staging.shuttle = std::min(roundDown(spare / 2 / Staging::shuttles, page), largestShuttle);
   }
   staging.pool = roundDown(network * 5 / 16, page);
   staging.pairPool = roundDown(network * 5 / 16, page);

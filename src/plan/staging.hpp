@@ -9,9 +9,12 @@ namespace hetccl {
 struct Staging {
   /// Messages that a shared-memory ring holds at once.
   static constexpr size_t ringMessages = 64;
+  /// Slots behind each ring between host ranks, which pass to and fro. A power of two.
+  static constexpr uint32_t shuttles = 4;
 
   size_t ring = 0;      ///< For collectives, from each peer that shares memory with this rank.
   size_t pairRing = 0;  ///< The same for point-to-point calls.
+  size_t shuttle = 0;   ///< Each shuttle's bytes; 0 if the budget has none to spare.
   size_t pool = 0;      ///< For collectives, in each direction, for all network peers together.
   size_t pairPool = 0;  ///< For point-to-point calls with all network peers, in both directions together.
   size_t eager = 0;     ///< What all network peers together may send ahead of our receives.

@@ -16,12 +16,15 @@ struct Scalar {
   const void* onDevice = nullptr;
 };
 
+/// A call's buffers, by Place.
+using Memory = std::array<std::byte*, 3>;
+
 /// What ties a plan to one call: its memory and its arithmetic.
 struct Binding {
   const Plan* plan = nullptr;
   Signature signature;
-  std::array<std::byte*, 3> memory{};  ///< By Place.
-  bool onHost = true;                  ///< The executor's own thread does the work, not a device.
+  Memory memory{};
+  bool onHost = true;  ///< The executor's own thread does the work, not a device.
   bool inPlace = false;
   bool streams = false;              ///< The output is too large for the cache.
   std::array<bool, 2> registered{};  ///< The input and the output.

@@ -4,17 +4,19 @@
 
 #include "control/witness.hpp"
 #include "diagnosis/board.hpp"
+#include "diagnosis/ledger.hpp"
 #include "diagnosis/tracer.hpp"
 #include "plan/job.hpp"
 
 namespace hetccl {
 
-/// A rank's recorder and tracer, and the files that they are written to. From any thread.
+/// A rank's recorder, ledger and tracer, and the files that they are written to. From any thread.
 class BlackBox final : public Witness {
 public:
   BlackBox(const Job& job, Rank rank, const std::string& communicator);
 
   Recorder& recorder() { return *recorder_; }
+  Ledger& ledger() { return ledger_; }
   /// Null unless HETCCL_TRACE is on.
   Tracer* tracer() { return tracer_.get(); }
   Board& board() { return board_; }
@@ -25,6 +27,10 @@ public:
 
   std::string answer() override { return board_.answer(); }
   void hear(std::string_view answer) override { board_.hear(answer); }
+  std::string calls() override { return ledger_.excerpt(); }
+  std::optional<Error> compare(std::string_view theirName, std::string_view theirCalls) override {
+    return ledger_.compare(recorder_->identity().name, theirName, theirCalls);
+  }
   Error failing(const Error& error) override;
 
 private:
@@ -32,6 +38,7 @@ private:
 
   Board& board_ = Board::ofThisProcess();
   std::shared_ptr<Recorder> recorder_;
+  Ledger ledger_;
   std::unique_ptr<Tracer> tracer_;
   std::string folder_;
 };

@@ -19,10 +19,9 @@ Lane& Communicator::openLane(const Request& request) {
 }
 
 Binding Communicator::bind(const Request& request, const PlanCache::Entry& entry) const {
-  auto* input = static_cast<std::byte*>(const_cast<void*>(request.input));
   return {.plan = entry.plan.get(),
           .signature = request.call.signature,
-          .memory = {input, static_cast<std::byte*>(request.output), memory_.scratch(entry.plan->usesNative)},
+          .memory = memoryOf(request, entry.plan->usesNative),
           .inPlace = request.inPlace,
           .streams = entry.streams,
           .ranks = size(),
@@ -32,20 +31,18 @@ Binding Communicator::bind(const Request& request, const PlanCache::Entry& entry
           .fault = request.fault};
 }
 
-void Communicator::run(const Request& request) {
-  setIssuing(true);
-  const ScopeExit leave([this] { setIssuing(false); });
-  failure_->throwIfHappened();
+void Communicator::finish(const Request& request, const PlanCache::Entry& entry, size_t chunksDone) {
   Lane& lane = laneOf(request);
-  Binding binding = bind(request, plans_.find(request, lane.pools.send.bytes));
-  engine_.run(lane, binding);
+  Binding binding = bind(request, entry);
+  binding.signature = binding.signature.numbered(lane.sequence);
+  engine_.run(lane, binding, chunksDone);
 }
 
 ProgramBuilder::Entry Communicator::prepare(const Request& request) {
   failure_->throwIfHappened();
   operations_.collectFrom(proxy_);
   Lane& lane = laneOf(request);
-  const PlanCache::Entry& cached = plans_.find(request, lane.pools.send.bytes);
+  const PlanCache::Entry& cached = plans_.find(request, lane);
   const uint64_t capture = isHost_ ? 0 : device_->captureId(request.stream);
 
   Operation& operation = operations_.acquire();

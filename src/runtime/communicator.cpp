@@ -43,7 +43,7 @@ Communicator::Communicator(std::shared_ptr<Failure> failure, std::shared_ptr<Con
       shm_(*control_, job_, *device_, settings.transports.shm),
       network_(makeNetwork(*control_, job_, *device_, memory_, *failure_)),
       channels_{job_, control_->rank(), shm_, network_.get(), memory_.networkSlots(), box_->tracer()},
-      plans_(job_, rank()),
+      plans_(channels_),
       lanes_(2 * size() + 1),
       operations_(*device_),
       engine_(channels_, *control_, *failure_, natives_, *box_),

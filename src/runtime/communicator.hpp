@@ -60,7 +60,26 @@ public:
   /// Whether the issuing thread may drive the engine.
   bool proxyIdle() const { return proxy_.idle(); }
   /// Runs a blocking call on this thread. The proxy must be idle.
-  void run(const Request& request);
+  [[gnu::always_inline]] void run(const Request& request) {
+    setIssuing(true);
+    const ScopeExit leave([this] { setIssuing(false); });
+    failure_->throwIfHappened();
+    Lane& lane = laneOf(request);
+    const PlanCache::Entry& entry = plans_.find(request, lane);
+    const size_t done = engine_.start(lane, request.call.signature, entry.flat, memoryOf(request, false));
+    entry.flat.endsAfter(done) ? engine_.end(lane) : finish(request, entry, done);
+  }
+
+  /// Whether `attempt` suits the call: it blocks, and is one chunk over shared memory.
+  bool brief(const Request& request) {
+    failure_->throwIfHappened();
+    return blocks(request) && proxyIdle() && plans_.find(request, laneOf(request)).flat.endsAfter(1);
+  }
+  /// Does the call, unless its peer keeps it waiting.
+  bool attempt(const Request& request) {
+    Lane& lane = laneOf(request);
+    return engine_.attempt(lane, request.call.signature, plans_.find(request, lane).flat, memoryOf(request, false));
+  }
 
   /// The operation is ours again through `recycle`, or once the proxy has handed it back.
   ProgramBuilder::Entry prepare(const Request& request);
@@ -96,6 +115,11 @@ private:
     return *lanes_[request.lane()];
   }
   Lane& openLane(const Request& request);
+  Memory memoryOf(const Request& request, bool native) const {
+    return {static_cast<std::byte*>(const_cast<void*>(request.input)), static_cast<std::byte*>(request.output),
+            memory_.scratch(native)};
+  }
+  void finish(const Request& request, const PlanCache::Entry& entry, size_t chunksDone);
   Binding bind(const Request& request, const PlanCache::Entry& entry) const;
   void placeOnDevice(const Request& request, ProgramBuilder::Entry& entry);
   bool registered(const std::byte* data, size_t bytes) const;

@@ -14,11 +14,8 @@ bool hasOperations(const Lane* lane) { return lane->current != nullptr || !lane-
 
 }  // namespace
 
-void Engine::run(Lane& lane, Binding& binding) {
-  binding.signature = binding.signature.numbered(++lane.sequence);
-  recorder_.noteCaller();
-  recorder_.begin(lane.number, binding.signature);
-  lane.host.start(binding);
+void Engine::run(Lane& lane, const Binding& binding, size_t chunksDone) {
+  lane.host.start(binding, chunksDone);
   try {
     Backoff backoff = this->backoff();
     for (;;) {
@@ -36,13 +33,11 @@ void Engine::run(Lane& lane, Binding& binding) {
         sleep(limit);
       });
     }
-    lane.stall.moved = anyStall_.moved = true;
-    checkPoison();
-    recorder_.end(lane.number);
   } catch (...) {
     fail();
     failure_.throwIfHappened();
   }
+  end(lane);
 }
 
 void Engine::add(Operation& operation) {
@@ -99,8 +94,7 @@ bool Engine::advance(Lane& lane, std::vector<Operation*>& ended) {
   if (starts && (lane.current = nextOperation(lane, ended)) == nullptr) return ended.size() > endedBefore;
   Binding& binding = lane.current->binding;
   if (starts) {
-    binding.signature = binding.signature.numbered(++lane.sequence);
-    recorder_.begin(lane.number, binding.signature);
+    binding.signature = begin(lane, binding.signature);
     if (lane.current->capture == 0) recorder_.dequeue(lane.number);
     lane.current->gates.rewind();
     binding.onHost ? lane.host.start(binding) : lane.device.start(binding, lane.current->gates);
@@ -108,8 +102,7 @@ bool Engine::advance(Lane& lane, std::vector<Operation*>& ended) {
   const bool moved = binding.onHost ? lane.host.advance() : lane.device.advance();
   const bool finished = binding.onHost ? lane.host.finished() : lane.device.finished();
   if (finished) {
-    checkPoison();
-    recorder_.end(lane.number);
+    end(lane);
     finish(lane, ended);
   }
   lane.stall.moved |= starts || moved || finished;
@@ -202,18 +195,31 @@ void Engine::sleep(Clock::duration limit) {
   channels_.network != nullptr && !abandoned_ ? channels_.network->wait(limit) : std::this_thread::sleep_for(limit);
 }
 
-void Engine::checkPoison() {
-  if (!channels_.shm.poisoned()) [[likely]]
-    return;
+void Engine::failPoisoned() {
   // The cause is on its way through the control plane.
   for (Backoff backoff; !failure_.happened() && backoff.waited() < 1s;) backoff.pause();
-  throw Error(hetcclRemoteError, "a rank on the host of {} has failed",
-              channels_.job.topology().describe(channels_.self));
+  control_.fail({hetcclRemoteError, "a rank on the host of {} has failed", recorder_.identity().name});
+  fail();
+  throw Error(failure_.error());
+}
+
+/// In a catch block. A message that an earlier collective left behind shows how the ranks disagreed about that one.
+Error Engine::cause() const {
+  try {
+    throw;
+  } catch (const Mismatch& mismatch) {
+    const bool collective = mismatch.theirs.collective() != Collective::sendReceive;
+    const std::optional<Signature> ours = collective ? ledger_.find(mismatch.theirs.sequence()) : std::nullopt;
+    const bool earlier = ours && ledger_.find(ours->sequence() + 1) && *ours != mismatch.theirs;
+    return earlier ? Mismatch(recorder_.identity().name, *ours, mismatch.peer, mismatch.theirs) : mismatch;
+  } catch (...) {
+    return currentError();
+  }
 }
 
 /// In a catch block, or once the communicator has failed.
 void Engine::fail() {
-  if (!failure_.happened()) control_.fail(currentError());
+  if (!failure_.happened()) control_.fail(cause());
   if (!std::exchange(abandoned_, true) && channels_.network != nullptr) channels_.network->abandon();
   anyStall_.moved = true;
 }

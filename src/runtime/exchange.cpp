@@ -95,7 +95,7 @@ void Exchange::listAwaited(const Cursor& cursor, std::vector<Rank>& peers) {
   }
   for (const Operand& operand : cursor.step().outputs) {
     ShmChannel* shm = operand.local() ? nullptr : channel(operand);
-    if (shm != nullptr && !shm->canReserve(binding_->signature.sequence(), cursor.bytes(), operand.slot)) {
+    if (shm != nullptr && !shm->canReserve(binding_->signature.sequence(), cursor.bytes())) {
       peers.push_back(operand.peer);
     }
   }

@@ -46,7 +46,7 @@ public:
     for (const Operand& operand : step.outputs) {
       if (operand.local()) continue;
       if (ShmChannel* shm = channel(operand)) {
-        all = all && shm->canReserve(binding_->signature.sequence(), bytes, operand.slot);
+        all = all && shm->canReserve(binding_->signature.sequence(), bytes);
       } else {
         networked = true;
       }
@@ -56,13 +56,13 @@ public:
 
   [[gnu::always_inline]] std::byte* incoming(const Cursor& cursor, const Operand& operand) {
     ShmChannel* shm = channel(operand);
-    return shm != nullptr ? shm->take(cursor.bytes(), operand.slot) : receives_[taken_++].data;
+    return shm != nullptr ? shm->take(cursor.bytes()) : receives_[taken_++].data;
   }
 
   /// Null if the link sends straight from the user's buffer.
   [[gnu::always_inline]] std::byte* outgoing(const Cursor& cursor, const Operand& operand) {
     ShmChannel* shm = channel(operand);
-    return shm != nullptr ? shm->reserve(cursor.bytes(), operand.slot) : reserveSend(cursor, operand);
+    return shm != nullptr ? shm->reserve(cursor.bytes()) : reserveSend(cursor, operand);
   }
 
   [[gnu::always_inline]] void commit(const Cursor& cursor) {
@@ -72,7 +72,7 @@ public:
     for (const Operand& operand : step.inputs) {
       if (operand.local()) continue;
       if (ShmChannel* shm = channel(operand)) {
-        shm->release(bytes, operand.slot);
+        shm->release();
         count(*shm, bytes);
       } else {
         receives_.pop();

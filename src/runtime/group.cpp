@@ -39,6 +39,13 @@ void pairSelfTransfers(std::vector<Request>& requests) {
   }
 }
 
+void runTogether(const std::vector<std::function<void()>>& actions) {
+  std::vector<std::future<void>> running;
+  running.reserve(actions.size());
+  for (const std::function<void()>& action : actions) running.push_back(std::async(std::launch::async, action));
+  for (std::future<void>& each : running) each.get();
+}
+
 /// The first pair whose two ends disagree, as the error that the direct schedules would have found.
 void checkCounts(const Request& request) {
   Communicator& communicator = *request.communicator;
@@ -61,7 +68,7 @@ Group& Group::ofThisThread() {
   return group;
 }
 
-void Group::add(Request request) {
+void Group::add(Request&& request) {
   requests_.push_back(std::move(request));
   if (!open()) flush();
 }
@@ -87,19 +94,35 @@ void Group::flush() {
   });
   if (error_) throw Error(*error_);
 
-  std::vector<std::future<void>> creations;
-  creations.reserve(creations_.size());
-  for (const std::function<void()>& creation : creations_)
-    creations.push_back(std::async(std::launch::async, creation));
-  for (std::future<void>& creation : creations) creation.get();
-
+  if (!creations_.empty()) runTogether(creations_);
   if (requests_.empty()) return;
   for (const Request& request : requests_) {
     if (!request.communicator->setIssuing(true)) issuedOn_.push_back(request.communicator);
   }
   pairSelfTransfers(requests_);
+  if (attemptTransfers()) return;
   exchangeCounts();
   submission_.submit(requests_);
+}
+
+/// Small blocking transfers mostly end sooner than they could be submitted. Leaves the others, and says if none is
+/// left.
+bool Group::attemptTransfers() {
+  using enum Request::Kind;
+  const auto brief = [](const Request& request) {
+    return (request.kind == send || request.kind == receive) && request.communicator->brief(request);
+  };
+  if (!std::ranges::all_of(requests_, brief)) return false;
+  for (const Request::Kind kind : {send, receive}) {
+    for (const Request& request : requests_) {
+      if (request.kind != kind || request.communicator->attempt(request)) continue;
+      const Request* stuck = &request;
+      std::erase_if(requests_,
+                    [&](const Request& each) { return each.kind == kind ? &each < stuck : kind == receive; });
+      return false;
+    }
+  }
+  return true;
 }
 
 /// A relay must know the size of every block that it hands on, so the callers of a relayed alltoAllV wait for that.

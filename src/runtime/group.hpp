@@ -23,7 +23,7 @@ public:
   void end();
 
   /// Outside a group, these act at once.
-  void add(Request request);
+  void add(Request&& request);
   void addCreation(std::function<void()> creation);
 
   /// A call inside the group was refused, so its end will do nothing but return that error.
@@ -33,6 +33,7 @@ public:
 
 private:
   void flush();
+  bool attemptTransfers();
   void exchangeCounts();
 
   static inline std::atomic<int> openGroups = 0;  ///< Over all threads. Each relies only on seeing its own.

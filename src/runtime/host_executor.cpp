@@ -27,13 +27,14 @@ void gatherPages(const Pages& pages, size_t offset, std::span<std::byte> slot) {
 
 }  // namespace
 
-void HostExecutor::start(const Binding& binding) {
+void HostExecutor::start(const Binding& binding, size_t chunksDone) {
   const Plan& plan = *binding.plan;
   const size_t serialLoops = plan.concurrency ? plan.concurrency->firstLoop : plan.loops.size();
   binding_ = &binding;
   lastLoop_ = plan.loops.data() + serialLoops;
   finished_ = concurrent_ = false;
   serial_.cursor = Cursor({plan.loops.data(), serialLoops});
+  for (; chunksDone > 0; --chunksDone) serial_.cursor.next();
   serial_.exchange.start(binding, serial_.cursor, pools_);
 }
 

@@ -12,8 +12,8 @@ public:
   HostExecutor(Channels& channels, Traffic traffic, const Pools& pools)
       : channels_(channels), traffic_(traffic), pools_(pools), serial_(channels, traffic) {}
 
-  /// The binding must last until the plan is finished.
-  void start(const Binding& binding);
+  /// The binding must last until the plan is finished. A FlatPlan may have done its first chunks.
+  void start(const Binding& binding, size_t chunksDone = 0);
   /// Never blocks. Says whether any step moved.
   bool advance();
   bool finished() const { return finished_; }

@@ -18,52 +18,60 @@ size_t writtenBytes(const Request& request) {
 }
 
 size_t weightOf(const PlanCache::Entry& entry) {
-  size_t weight = 4 + entry.call.matrix.size() / 16;
+  size_t weight = 4 + entry.flat.size() + entry.call.matrix.size() / 16;
   for (const Loop& loop : entry.plan->loops) weight += loop.steps.size();
   return weight;
 }
 
 }  // namespace
 
-const PlanCache::Entry& PlanCache::lookUp(const Key& key, const Request& request, size_t slotBytes) {
-  const Call& call = request.call;
-  last_ = nullptr;
+const PlanCache::Entry& PlanCache::lookUp(const Request& request, const Lane& lane) {
+  const Key key{request.call.signature, lane.number};
   auto found = entries_.find(key);
-  if (found == entries_.end() || found->second.call != call) {
-    const hetcclRedOp_t op = Binding{.signature = call.signature}.basicOp();
-    Entry entry{call, std::make_shared<const Plan>(makePlan(request, slotBytes)),
-                call.reduces() ? hostReducer(call.signature.type(), op) : nullptr,
-                writtenBytes(request) >= streamingBytes};
+  if (found == entries_.end() || found->second.call != request.call) {
+    Entry entry = makeEntry(request, lane);
     if (found != entries_.end()) weight_ -= weightOf(found->second);
     if (weight_ > mostWeight) {
       entries_.clear();
+      lasts_ = {};
       weight_ = 0;
     }
     weight_ += weightOf(entry);
     found = entries_.insert_or_assign(key, std::move(entry)).first;
   }
-  lastKey_ = key;
-  if (call.shares.empty() && call.sends.empty()) last_ = &found->second;
-  return found->second;
+  return *(lasts_[lane.number % lasts_.size()] = &found->second);
+}
+
+PlanCache::Entry PlanCache::makeEntry(const Request& request, const Lane& lane) const {
+  const Call& call = request.call;
+  auto plan = std::make_shared<const Plan>(makePlan(request, lane.pools.send.bytes));
+  Binding binding{.plan = plan.get(),
+                  .signature = call.signature,
+                  .streams = writtenBytes(request) >= streamingBytes,
+                  .ranks = channels_.job.size(),
+                  .pages = request.pages};
+  if (call.reduces()) binding.reducer = hostReducer(call.signature.type(), binding.basicOp());
+  return {call, lane.number, std::move(plan), binding.reducer, binding.streams, {channels_, lane.traffic, binding}};
 }
 
 Plan PlanCache::makePlan(const Request& request, size_t slotBytes) const {
+  const Job& job = channels_.job;
+  const Rank self = channels_.self;
   const size_t bytes = request.call.bytes();
   const auto transfer = [&](bool sends) {
-    return request.pages ? slotTransferPlan(job_, self_, request.peer, sends, bytes, slotBytes)
-                         : (sends ? sendPlan : receivePlan)(job_, self_, request.peer, bytes, slotBytes);
+    return request.pages ? slotTransferPlan(job, self, request.peer, sends, bytes, slotBytes)
+                         : (sends ? sendPlan : receivePlan)(job, self, request.peer, bytes, slotBytes);
   };
   switch (request.kind) {
     case Request::Kind::send: return transfer(true);
     case Request::Kind::receive: return transfer(false);
-    case Request::Kind::copy:
-      return std::move(PlanBuilder(job_.staging().chunk).copy(input(), output(), bytes)).build();
+    case Request::Kind::copy: return std::move(PlanBuilder(job.staging().chunk).copy(input(), output(), bytes)).build();
     case Request::Kind::collective: break;
   }
-  const Algorithm algorithm = chooseAlgorithm(job_, request.call);
+  const Algorithm algorithm = chooseAlgorithm(job, request.call);
   log(LogLevel::debug, "{} of count {} takes the algorithm {}",
       collectiveNames[static_cast<size_t>(request.call.collective())], request.call.signature.count(), algorithm.name);
-  return algorithm.planFor(self_);
+  return algorithm.planFor(self);
 }
 
 }  // namespace hetccl

@@ -3,7 +3,8 @@
 #include <memory>
 #include <unordered_map>
 
-#include "plan/job.hpp"
+#include "runtime/flat_plan.hpp"
+#include "runtime/operation.hpp"
 #include "runtime/request.hpp"
 
 namespace hetccl {
@@ -13,17 +14,20 @@ class PlanCache {
 public:
   struct Entry {
     Call call;
+    int lane;
     std::shared_ptr<const Plan> plan;
     HostReducer reducer;
     bool streams;  ///< As in Binding.
+    FlatPlan flat;
   };
 
-  PlanCache(const Job& job, Rank self) : job_(job), self_(self) {}
+  explicit PlanCache(Channels& channels) : channels_(channels) {}
 
-  /// Valid until the next call. `slotBytes` is the size of the pool of the request's lane.
-  const Entry& find(const Request& request, size_t slotBytes) {
-    const Key key{request.call.signature, request.lane()};
-    return last_ != nullptr && key == lastKey_ ? *last_ : lookUp(key, request, slotBytes);
+  /// Valid until the next call.
+  const Entry& find(const Request& request, const Lane& lane) {
+    const Entry* last = lasts_[lane.number % lasts_.size()];
+    const bool same = last != nullptr && last->lane == lane.number && last->call.signature == request.call.signature;
+    return same && (request.call.even() || last->call == request.call) ? *last : lookUp(request, lane);
   }
 
 private:
@@ -36,15 +40,14 @@ private:
     size_t operator()(const Key& key) const { return key.signature.hash() + key.lane; }
   };
 
-  const Entry& lookUp(const Key& key, const Request& request, size_t slotBytes);
+  const Entry& lookUp(const Request& request, const Lane& lane);
+  Entry makeEntry(const Request& request, const Lane& lane) const;
   Plan makePlan(const Request& request, size_t slotBytes) const;
 
-  const Job& job_;
-  Rank self_;
+  Channels& channels_;
   std::unordered_map<Key, Entry, Hash> entries_;
   size_t weight_ = 0;
-  Key lastKey_;
-  const Entry* last_ = nullptr;  ///< Set only if the key says all about its call.
+  std::array<const Entry*, 32> lasts_{};  ///< What was found last for the lanes of each remainder.
 };
 
 }  // namespace hetccl

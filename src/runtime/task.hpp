@@ -7,6 +7,15 @@
 
 namespace hetccl {
 
+inline void setArithmetic(hetcclWork& work, const Step& step, const Binding& binding, size_t bytes) {
+  work.type = binding.signature.type();
+  work.count = bytes >> std::countr_zero(sizeOf(work.type));
+  work.op = binding.basicOp();
+  work.divisor = binding.divisor(step);
+  work.scalar = binding.scalar.bits;
+  work.deviceScalar = binding.scalar.onDevice;
+}
+
 /// One chunk of one step, with every operand turned into an address.
 class Task {
 public:
@@ -31,13 +40,7 @@ public:
     work.inputs = inputs.data();
     work.outputs = outputs.data();
     work.count = bytes;
-    if (!computes) return;
-    work.type = binding.signature.type();
-    work.count = bytes >> std::countr_zero(sizeOf(work.type));
-    work.op = binding.basicOp();
-    work.divisor = binding.divisor(step);
-    work.scalar = binding.scalar.bits;
-    work.deviceScalar = binding.scalar.onDevice;
+    if (computes) setArithmetic(work, step, binding, bytes);
   }
 
   size_t bytes = 0;

@@ -3,7 +3,6 @@
 #include <array>
 #include <atomic>
 
-#include "plan/plan.hpp"
 #include "plan/signature.hpp"
 #include "plan/staging.hpp"
 #include "transport/slot_cursor.hpp"
@@ -13,6 +12,8 @@ namespace hetccl {
 /// All that a receiver needs of a message shares one cache line with the start of a small payload.
 struct alignas(2 * cacheLine) ShmMessage {
   static constexpr size_t payloadBytes = 480;
+  /// In `offset`, with a shuttle's number as the receiver knows it.
+  static constexpr uint32_t inShuttle = 1U << 31;
 
   std::atomic<uint32_t> number;  ///< From 1. Publishes the other fields and the slot.
   uint32_t credit;               ///< ShmHeader::consumed of the opposite direction, to save a look at it.
@@ -30,54 +31,63 @@ struct ShmHeader {
 
 /// Both directions between this rank and a peer on its host, for one kind of traffic. Headers lie in shared memory; the
 /// slots too, or in the receiver's device memory. Messages are reserved and published, or taken and released, in order.
+///
+/// Host ranks also have a few shuttles: slots that stay with whoever received in them last. To write where it has just
+/// read, a core need not take the lines from another's cache, so data that flows both ways moves a third faster, and a
+/// sum returns in the slot that it came in. A rank that holds no shuttle uses its ring, so none is ever waited for.
 class ShmChannel {
 public:
-  using Slot = Operand::Slot;
-
   struct Ring {
     ShmHeader* header;
-    std::byte* slots;
+    std::byte* slots;  ///< Its shuttles follow them.
   };
 
   /// Unless both ends are host ranks (`sharesCaches`), every payload takes a slot, and each call starts at the first.
-  ShmChannel(Ring out, Ring in, size_t capacity, bool sharesCaches, bool onDevice)
-      : out_(out), in_(in), capacity_(capacity), cursor_(capacity), sharesCaches_(sharesCaches), onDevice_(onDevice) {}
+  ShmChannel(Ring out, Ring in, size_t capacity, size_t shuttleBytes, bool sharesCaches, bool onDevice);
 
   const Ring& out() const { return out_; }
   const Ring& in() const { return in_; }
   size_t capacity() const { return capacity_; }
   bool onDevice() const { return onDevice_; }
 
-  bool canReserve(uint32_t call, size_t bytes, Slot slot) {
+  bool canReserve(uint32_t call, size_t bytes) {
     if (!sharesCaches_ && call != call_) {
       call_ = call;
       cursor_.restart();
     }
-    const size_t needed = slotBytes(bytes, slot);
+    const size_t needed = inlined(bytes) || hasShuttle(bytes) ? 0 : bytes;
     return hasRoom(needed) || makeRoom(needed);
   }
 
-  std::byte* reserve(size_t bytes, Slot slot) {
+  /// It may be the slot that was taken last, even if that is not yet released.
+  std::byte* reserve(size_t bytes) {
     const uint32_t index = reserved_++ % Staging::ringMessages;
-    const SlotCursor::Slot place = cursor_.take(slotBytes(bytes, slot));
-    const bool replies = slot == Slot::replies;
-    sent_[index] = {place.position, replies ? takenOffset_ : static_cast<uint32_t>(place.offset),
-                    slot == Slot::lends && !inlined(bytes)};
+    Sent& sent = sent_[index];
+    sent.position = cursor_.position();
     if (inlined(bytes)) return out_.header->messages[index].payload.data();
-    return replies ? in_.slots + takenOffset_ : out_.slots + place.offset;
+    if (hasShuttle(bytes)) {
+      const uint32_t shuttle = held_[--heldCount_];
+      sent.offset = ShmMessage::inShuttle | (shuttle ^ Staging::shuttles);
+      return shuttles_[shuttle];
+    }
+    const SlotCursor::Slot slot = cursor_.take(bytes);
+    sent = {slot.position, static_cast<uint32_t>(slot.offset)};
+    return out_.slots + slot.offset;
   }
 
   void publish(Signature signature, size_t bytes) {
     const uint32_t index = published_ % Staging::ringMessages;
-    ShmMessage& message = out_.header->messages[index];
+    ShmMessage* messages = out_.header->messages.data();
+    ShmMessage& message = messages[index];
+    const uint32_t number = ++published_;
     message.credit = released_;
     message.offset = sent_[index].offset;
     message.bytes = static_cast<uint32_t>(bytes);
     message.signature = signature;
-    message.number.store(++published_, std::memory_order_release);
+    message.number.store(number, std::memory_order_release);
     // The next message is likely to be like this one. If it fits one line, owning that early saves it a round trip.
     if (bytes <= cacheLine - offsetof(ShmMessage, payload))
-      prefetchForWriting(&out_.header->messages[published_ % Staging::ringMessages]);
+      prefetchForWriting(&messages[number % Staging::ringMessages]);
   }
 
   /// The next message to take, if it has come. The lines of a small payload are polled too, so that they come with it.
@@ -88,29 +98,28 @@ public:
   }
 
   bool holds(const ShmMessage& message, size_t bytes) const {
-    return message.bytes == bytes && (inlined(bytes) || message.offset + bytes <= capacity_);
+    if (message.bytes != bytes) return false;
+    if (inlined(bytes) || message.offset + bytes <= capacity_) return true;
+    return message.offset - ShmMessage::inShuttle < held_.size() && bytes <= shuttleBytes_ && heldCount_ < held_.size();
   }
 
-  std::byte* take(size_t bytes, Slot slot) {
+  std::byte* take(size_t bytes) {
     ShmMessage& message = in_.header->messages[taken_++ % Staging::ringMessages];
     noteConsumed(message.credit);
-    takenOffset_ = message.offset;
     if (inlined(bytes)) return message.payload.data();
-    std::byte* data = (slot == Slot::reclaims ? out_.slots : in_.slots) + takenOffset_;
+    const uint32_t offset = message.offset;
+    std::byte* data = offset < ShmMessage::inShuttle ? in_.slots + offset
+                                                     : shuttles_[held_[heldCount_++] = offset - ShmMessage::inShuttle];
     if (sharesCaches_) prefetch(data, 0, std::min(bytes, 4 * KiB));  // The processor's own prefetcher starts slowly.
     return data;
   }
 
-  void release(size_t bytes, Slot slot) {
-    if (slot == Slot::reclaims && !inlined(bytes)) ++reclaimed_;
-    in_.header->consumed.store(++released_, std::memory_order_release);
-  }
+  void release() { in_.header->consumed.store(++released_, std::memory_order_release); }
 
 private:
   struct Sent {
-    uint64_t position;
+    uint64_t position;  ///< In the ring. A message that takes no slot there has that of the next.
     uint32_t offset;
-    bool lent;
   };
 
   static void prefetch(const void* data, size_t from, size_t to) {
@@ -125,42 +134,43 @@ private:
 #endif
   }
 
-  bool inlined(size_t bytes) const { return sharesCaches_ && bytes <= ShmMessage::payloadBytes; }
-  size_t slotBytes(size_t bytes, Slot slot) const { return inlined(bytes) || slot == Slot::replies ? 0 : bytes; }
+  bool inlined(size_t bytes) const { return bytes < inlineLimit_; }
+  bool hasShuttle(size_t bytes) const { return heldCount_ > 0 && bytes <= shuttleBytes_; }
 
   bool hasRoom(size_t bytes) const {
-    if (reserved_ == freed_) return true;
-    return reserved_ - freed_ < Staging::ringMessages &&
-           cursor_.clears(bytes, sent_[freed_ % Staging::ringMessages].position);
+    if (reserved_ - consumed_ >= Staging::ringMessages) return false;
+    return bytes == 0 || reserved_ == consumed_ ||
+           cursor_.clears(bytes, sent_[consumed_ % Staging::ringMessages].position);
   }
 
   void noteConsumed(uint32_t consumed) {
-    if (static_cast<int32_t>(consumed - consumed_) > 0) consumed_ = consumed;
+    if (consumed - consumed_ <= published_ - consumed_) consumed_ = consumed;
   }
 
   bool makeRoom(size_t bytes);
-  void freeConsumed();
 
   Ring out_;
   Ring in_;
   size_t capacity_;
+  size_t inlineLimit_;
+  size_t shuttleBytes_;
   SlotCursor cursor_;
   bool sharesCaches_;
   bool onDevice_;
   uint32_t call_ = 0;
 
-  // Counts of our messages: freed <= consumed <= published <= reserved.
-  uint32_t freed_ = 0;
+  // Counts of our messages: consumed <= published <= reserved.
   uint32_t consumed_ = 0;
   uint32_t published_ = 0;
   uint32_t reserved_ = 0;
-  uint32_t reclaimed_ = 0;  ///< Lent slots that are ours again, and not yet freed.
 
   // Counts of the peer's messages.
   uint32_t released_ = 0;
   uint32_t taken_ = 0;
-  uint32_t takenOffset_ = 0;
 
+  uint32_t heldCount_ = 0;
+  std::array<uint32_t, 2 * Staging::shuttles> held_{};        ///< The last one came last.
+  std::array<std::byte*, 2 * Staging::shuttles> shuttles_{};  ///< Those behind our ring, then the peer's.
   std::array<Sent, Staging::ringMessages> sent_{};
 };
 

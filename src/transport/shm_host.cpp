@@ -52,14 +52,17 @@ ShmHost::ShmHost(Control& control, const Job& job, Device& device, bool hostSlot
       auto* headers = reinterpret_cast<ShmHeader*>(inbox + (from > to ? from - 1 : from) * headersBytes);
       std::byte* slots = (onDevice ? deviceSlots : inbox + others * headersBytes) + slotsOffset(from, to);
       if (!onDevice) mapped_.push_back(device.pin({slots, pairBytes()}));
-      return std::array<ShmChannel::Ring, 2>{{{headers, slots}, {headers + 1, slots + job.staging().ring}}};
+      return std::array<ShmChannel::Ring, 2>{
+          {{headers, slots}, {headers + 1, slots + job.staging().ring + shuttlesBytes()}}};
     };
     const auto out = rings(self_, other, theirDeviceSlots[other]);
     const auto in = rings(other, self_, deviceSlots_.get());
     const std::array capacities{job.staging().ring, job.staging().pairRing};
+    const bool sharesCaches = job.sharesCaches(peer, control.rank());
     for (const int traffic : {0, 1}) {
-      byRank_[traffic][peer] = &channels_.emplace_back(out[traffic], in[traffic], capacities[traffic],
-                                                       job.sharesCaches(peer, control.rank()), onDevice);
+      byRank_[traffic][peer] =
+          &channels_.emplace_back(out[traffic], in[traffic], capacities[traffic],
+                                  sharesCaches ? job.staging().shuttle : 0, sharesCaches, onDevice);
     }
   }
 }

@@ -40,7 +40,8 @@ public:
   }
 
 private:
-  size_t pairBytes() const { return job_.staging().ring + job_.staging().pairRing; }
+  size_t shuttlesBytes() const { return Staging::shuttles * job_.staging().shuttle; }
+  size_t pairBytes() const { return job_.staging().ring + job_.staging().pairRing + 2 * shuttlesBytes(); }
   /// Where the slots from one neighbour lie among those that another receives in.
   size_t slotsOffset(size_t from, size_t to) const { return (from > to ? from - 1 : from) * pairBytes(); }
   /// For each neighbour: its device slots as mapped here, or null. Both ends of a pair get the same answer.

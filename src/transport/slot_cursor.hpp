@@ -27,6 +27,9 @@ public:
   /// Whether the next slot would stay clear of the one at position `oldest`, and so of all later ones.
   bool clears(size_t bytes, uint64_t oldest) const { return peek(bytes).position + bytes <= oldest + capacity_; }
 
+  /// No later slot has a lower one.
+  uint64_t position() const { return lap_ + offset_; }
+
   /// The next slot starts at offset 0.
   void restart() {
     if (offset_ > 0) lap_ += capacity_;

@@ -55,6 +55,41 @@ TEST(Failures, UnequalCollectivesTypesOpsAndRootsAreReportedToEveryRank) {
   expectMismatch({.kind = reduce, .count = 9}, {.kind = reduce, .count = 9, .root = 1}, "root 1");
 }
 
+/// No message shows these mistakes: either every rank only sends, or each waits for one that sends nothing.
+TEST(Failures, RanksThatEachHaveTheirOwnRootFindOutWithoutAnotherCall) {
+  for (const char* layout : {"host host", "host@a host@b", "host opencl", "host host host"}) {
+    for (const int shift : {0, 1}) {
+      SCOPED_TRACE(layout);
+      std::latch failed(Job(layout).size());
+      Job(layout, quietly).onThreads([&](Communicator& comm) {
+        int value = 0;
+        const std::string message = errorOf([&] {
+          comm.broadcast(&value, &value, 1, (comm.rank() + shift) % comm.size());
+          for (int look = 0; look < 6000; ++look) {
+            comm.synchronize();
+            std::this_thread::sleep_for(std::chrono::milliseconds(10));
+          }
+        });
+        EXPECT_THAT(message, AllOf(HasSubstr("broadcast #1"), HasSubstr("passed root")));
+        failed.arrive_and_wait();
+      });
+    }
+  }
+}
+
+TEST(Failures, WhatAMistakenCallLeftBehindNamesThatCall) {
+  for (const char* layout : {"host host", "host@a host@b"}) {
+    Job(layout, quietly).onThreads([&](Communicator& comm) {
+      int value = 0;
+      const std::string message = errorOf([&] {
+        comm.broadcast(&value, &value, 1, comm.rank());
+        comm.barrier();
+      });
+      EXPECT_THAT(message, AllOf(HasSubstr("broadcast #1"), HasSubstr("root 0"), HasSubstr("root 1")));
+    });
+  }
+}
+
 TEST(Failures, AReceiveOfAnotherSizeThanItsSendFails) {
   for (const char* layout : {"host host", "host@a host@b", "host opencl"}) {
     for (const size_t received : {10, 100'000}) {

@@ -15,7 +15,10 @@ TEST(Staging, AllPartsTogetherStayWithinTheBudget) {
     for (const size_t budget : {16 * MiB, 64 * MiB, 1000 * MiB + 1}) {
       const Staging parts = divideBudget(topology, {.bufferSize = budget});
       const size_t network = 2 * parts.pool + parts.pairPool + parts.eager;
-      EXPECT_LE(neighbours * (parts.ring + parts.pairRing) + network + parts.scratch + parts.chunk, budget) << layout;
+      EXPECT_LE(neighbours * (parts.ring + parts.pairRing + 2 * Staging::shuttles * parts.shuttle) + network +
+                    parts.scratch + parts.chunk,
+                budget)
+          << layout;
     }
   }
 }

@@ -45,9 +45,10 @@ TEST(Verifier, RejectsAContributionThatIsLeftOut) {
   Sound sound("host:3x1", Collective::reduceScatter, 1024);
   sound.finishing(0).inputs.pop_back();
   std::erase_if(sound.steps(2), [](const Step& step) { return step.sends() && step.outputs[0].peer == 0; });
-  sound.plans[2] = withGreeting(sound.plans[2], 2, 3);
-  sound.plans[0] = withGreeting(sound.plans[0], 0, 3);
-  sound.plans[1] = withGreeting(sound.plans[1], 1, 3);
+  for (const Rank rank : {0, 1, 2}) {  // It has taken a greeting along.
+    sound.steps(rank).insert(sound.steps(rank).begin(),
+                             {{.outputs = {peer((rank + 1) % 3)}}, {.inputs = {peer((rank + 2) % 3)}}});
+  }
   EXPECT_THAT(sound.fault(), HasSubstr("rank 0 lacks contributions"));
 }
 
