@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "algorithms/catalogue.hpp"
+#include "algorithms/chunks.hpp"
 
 namespace hetccl {
 namespace {
@@ -22,13 +23,18 @@ Algorithm alone(const Job& job, const Call& call) {
 /// Up to this size, one more hop costs more than it saves.
 size_t latencyLimit(const Job& job) { return std::max(job.chunkOverhead() / 4, 4 * KiB); }
 
+Algorithm inForest(const Job& job, const Call& call, Aim aim) {
+  return withGreetings(job, call, forest(job, call, aim));
+}
+
 Algorithm chooseAllReduce(const Job& job, const Call& call) {
   // One shot sends more than it must across a border, unless there are only two ranks.
   const int mostForOneShot = job.sites().size() == 1 ? 8 : 2;
   const bool oneShot = job.uniformArithmetic() && job.size() <= mostForOneShot;
-  if (oneShot && call.bytes() * (job.size() - 1) <= 2 * latencyLimit(job)) return oneShotAllReduce(job, call);
-  return withGreetings(job, call,
-                       forest(job, call, call.bytes() <= latencyLimit(job) ? Aim::latency : Aim::spreadRoots));
+  // Two ranks send no more that way, and over a network it halves their messages.
+  const size_t most = job.size() == 2 && job.networked() ? streamedChunk(job) : 2 * latencyLimit(job);
+  if (oneShot && call.bytes() * (job.size() - 1) <= most) return oneShotAllReduce(job, call);
+  return inForest(job, call, call.bytes() <= latencyLimit(job) ? Aim::latency : Aim::spreadRoots);
 }
 
 bool relays(Schedule kind) {
@@ -98,11 +104,10 @@ Algorithm chooseAlgorithm(const Job& job, const Call& call) {
     case Collective::allReduce: return chooseAllReduce(job, call);
     case Collective::reduce:
     case Collective::broadcast:
-      return withGreetings(job, call,
-                           forest(job, call, call.bytes() <= latencyLimit(job) ? Aim::latency : Aim::singleRoot));
+      return inForest(job, call, call.bytes() <= latencyLimit(job) ? Aim::latency : Aim::singleRoot);
     case Collective::gather:
     case Collective::scatter: return withGreetings(job, call, fan(job, call));
-    default: return withGreetings(job, call, forest(job, call, Aim::spreadRoots));
+    default: return inForest(job, call, Aim::spreadRoots);
   }
 }
 

@@ -36,7 +36,8 @@ Algorithm withGreetings(const Job& job, const Call& call, Algorithm algorithm) {
           [size = job.size(), signature = call.signature, planFor = std::move(algorithm.planFor)](Rank self) {
             const Rank next = (self + 1) % size;
             const Rank before = (self + size - 1) % size;
-            const bool compares = size <= mostRanksToCompare;
+            // In an alltoAllV it lacks their counts.
+            const bool compares = size <= mostRanksToCompare && signature.collective() != Collective::alltoAllV;
             Plan plan = planFor(self);
             const bool tells = greetsNext(signature, self, size) &&
                                !(compares && opensBySending(plan, next) && hearsFirst(planFor(next), next, size));

@@ -57,9 +57,11 @@ bool HostExecutor::advance() {
   const Binding& binding = *binding_;
   for (; !cursor.done() && bytes < turn && sequence.exchange.ready(cursor); cursor.next()) {
     task_.resolve(cursor, binding, sequence.exchange);
-    if (task_.work.outputCount > 0) perform(cursor);
+    if (task_.work.outputCount > 0) {
+      perform(cursor);
+      bytes += task_.bytes;
+    }
     sequence.exchange.commit(cursor);
-    bytes += task_.bytes;
     moved = true;
   }
 

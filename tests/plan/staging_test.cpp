@@ -9,7 +9,7 @@ namespace hetccl {
 namespace {
 
 TEST(Staging, AllPartsTogetherStayWithinTheBudget) {
-  for (const char* layout : {"host:2", "cuda:8", "cuda:2x8,hip:1x4", "host:1024x1", "cuda:64x8"}) {
+  for (const char* layout : {"host:2", "cuda:8", "cuda:2x8,hip:1x4", "host:1024x1", "cuda:64x8", "host:8"}) {
     const Topology topology = parseShorthand(layout);
     const auto neighbours = std::ranges::count(topology.ranks, 0, &RankInfo::host) - 1;
     for (const size_t budget : {16 * MiB, 64 * MiB, 1000 * MiB + 1}) {
@@ -25,7 +25,8 @@ TEST(Staging, AllPartsTogetherStayWithinTheBudget) {
 
 TEST(Staging, ABudgetThatIsTooSmallIsNamed) {
   EXPECT_THAT([] { divideBudget(parseShorthand("host:64"), {.bufferSize = 256 * KiB}); },
-              testing::ThrowsMessage<Error>(testing::HasSubstr("HETCCL_BUFFER_SIZE")));
+              testing::ThrowsMessage<Error>(testing::ContainsRegex("HETCCL_BUFFER_SIZE.*; 1M would do")));
+  EXPECT_NO_THROW(divideBudget(parseShorthand("cuda:2048x8"), {}));
 }
 
 TEST(Signature, AMismatchNamesBothRanksTheFieldAndBothValues) {
