@@ -57,17 +57,6 @@ std::vector<Interval> intervalsFor(const Job& job, const Call& call, TreeStyle::
   return {{{0, call.bytes()}, job.border(cluster, 0)}};
 }
 
-/// Whether every rank starts by sending to all others, which makes a greeting needless.
-bool everyoneMeets(const Job& job, const TreeStyle& style, const std::vector<Interval>& intervals) {
-  const size_t size = job.size();
-  const Job::Site& first = job.sites()[0];
-  const bool oneLevel = first.nodes[0].size() == size || first.nodes.size() == size || job.sites().size() == size;
-  if (!oneLevel || style.inside[0] != Inside::ours || !TreeStyle::shape(style.aim, size).isStar()) return false;
-  std::vector<bool> isRoot(size);
-  for (const Interval& interval : intervals) isRoot[interval.root] = true;
-  return std::count(isRoot.begin(), isRoot.end(), false) == 0;
-}
-
 }  // namespace
 
 Algorithm forest(const Job& job, const Call& call, TreeStyle::Aim aim) {
@@ -79,10 +68,9 @@ Algorithm forest(const Job& job, const Call& call, TreeStyle::Aim aim) {
   }
   const std::vector<Interval> intervals = intervalsFor(job, call, aim);
   const Pipeline pipeline(job, std::make_shared<Forest>(job, call, style, intervals));
-  const bool met = pipeline.singleBatch() && everyoneMeets(job, style, intervals);
 
   const char* name = intervals.size() == 1 ? "tree" : job.sites().size() == 1 ? "forest" : "three-stage";
-  return {name, [&job, pipeline, style, met](Rank self) {
+  return {name, [&job, pipeline, style](Rank self) {
             PlanBuilder plan;
             // A vendor's library checks no signature, so its ranks agree before any of its results is passed on.
             const int cluster = job.clusterOf(self);
@@ -91,7 +79,7 @@ Algorithm forest(const Job& job, const Call& call, TreeStyle::Aim aim) {
             pipeline.addTo(plan, self);
             // Its calls have no gates, so only fences keep them off the scratch memory of a call on another stream.
             if (native) plan.phase().fence();
-            return met ? std::move(plan).build() : withGreeting(std::move(plan).build(), self, job.size());
+            return std::move(plan).build();
           }};
 }
 

@@ -43,7 +43,6 @@ public:
   Pipeline(const Job& job, std::shared_ptr<const Flows> flows);
 
   void addTo(PlanBuilder& plan, Rank self) const;
-  bool singleBatch() const { return batches_.size() == 1; }
 
 private:
   struct Batch {

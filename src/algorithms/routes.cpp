@@ -52,11 +52,11 @@ Algorithm alongRoutes(const Job& job, std::string name, std::vector<Route> route
 
 Algorithm alongRoutes(const Job& job, std::string name, std::shared_ptr<const Flows> flows, bool strict) {
   const Pipeline pipeline(job, std::move(flows));
-  return {std::move(name), [size = job.size(), pipeline, strict](Rank self) {
+  return {std::move(name), [pipeline, strict](Rank self) {
             PlanBuilder plan;
             pipeline.addTo(plan, self);
             plan->strict = strict;
-            return withGreeting(std::move(plan).build(), self, size);
+            return std::move(plan).build();
           }};
 }
 
