@@ -13,7 +13,7 @@ hetccl_layer(algorithms hetccl_plan PRIVATE nlohmann_json::nlohmann_json)
 hetccl_layer(diagnosis hetccl_plan PRIVATE nlohmann_json::nlohmann_json)
 hetccl_layer(device hetccl_base PRIVATE ${CMAKE_DL_LIBS})
 include(device/kernels.cmake)
-hetccl_layer(control hetccl_base PRIVATE OpenSSL::Crypto nlohmann_json::nlohmann_json)
+hetccl_layer(control hetccl_base PRIVATE OpenSSL::Crypto)
 hetccl_layer(transport hetccl_plan hetccl_device hetccl_control PRIVATE PkgConfig::ibverbs)
 hetccl_layer(runtime hetccl_algorithms hetccl_diagnosis hetccl_transport PRIVATE nlohmann_json::nlohmann_json)
 

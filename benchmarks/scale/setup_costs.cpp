@@ -1,6 +1,7 @@
 // What it costs to make a communicator of many processes and run its first AllReduce, on one host and on as many
-// labelled hosts. The time runs from starting the first process until the last has its checked sum. The other figures
-// are the largest of any rank. All traffic stays on loopback, and each process may have 1,024 descriptors.
+// labelled hosts. The time runs from starting the first process until the last has its checked sum. The bytes
+// received are the ranks' mean, and the other figures their largest. All traffic stays on loopback, and each process
+// may have 1,024 descriptors.
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -88,10 +89,13 @@ Usage measure(int trialFile, Trial& trial) {
   const double ended = now();
 
   Outcome most;
+  long receivedBytes = 0;
   for (const Outcome& outcome : std::span(trial.outcomes).first(trial.ranks)) {
     most.summed = std::max(most.summed, outcome.summed);
     most.usage.raiseTo(outcome.usage);
+    receivedBytes += outcome.usage.receivedBytes;
   }
+  most.usage.receivedBytes = receivedBytes / trial.ranks;
   const Usage& usage = most.usage;
   fmt::print("{:>6}{:>6}{:>9.2f}{:>9.2f}{:>8}{:>12}{:>8}{:>13.1f}{:>13}{:>11}{:>15}\n", trial.ranks,
              trial.labelled ? trial.ranks : 1, most.summed - start, ended - most.summed, usage.sockets,
@@ -109,7 +113,7 @@ void checkGrowth(const Usage& usage, int ranks) {
   require("sockets", usage.sockets, 12 + 4 * static_cast<long>(std::bit_width(static_cast<unsigned>(ranks))));
   require("descriptors that are no sockets", usage.descriptors - usage.sockets, 12);
   require("threads", usage.threads, 3);
-  require("bytes received", usage.receivedBytes, 4096 + 300L * ranks);
+  require("bytes received", usage.receivedBytes, 2048 + 200L * ranks);
 }
 
 }  // namespace

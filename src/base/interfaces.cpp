@@ -1,47 +1,36 @@
 #include "base/interfaces.hpp"
 
-#include <arpa/inet.h>
 #include <fmt/format.h>
 #include <fnmatch.h>
 #include <ifaddrs.h>
 #include <net/if.h>
+#include <netinet/in.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <memory>
 #include <set>
 
 #include "base/error.hpp"
+#include "base/ip.hpp"
 #include "base/text.hpp"
 
 namespace hetccl {
 namespace {
 
-std::span<const uint8_t> ipBytes(const sockaddr* address, int family) {
-  if (family == AF_INET6) return reinterpret_cast<const sockaddr_in6*>(address)->sin6_addr.s6_addr;
-  return {reinterpret_cast<const uint8_t*>(&reinterpret_cast<const sockaddr_in*>(address)->sin_addr), 4};
-}
-
-std::string ipText(int family, const uint8_t* bytes) {
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  return ::inet_ntop(family, bytes, text.data(), text.size());
-}
-
-InterfaceAddress describeAddress(const ifaddrs& entry, int family) {
-  const auto ip = ipBytes(entry.ifa_addr, family);
-  const auto mask = ipBytes(entry.ifa_netmask, family);
-  std::array<uint8_t, 16> subnet{};
+InterfaceAddress describeAddress(const ifaddrs& entry) {
+  const std::string_view ip = ipBytes(*entry.ifa_addr);
+  std::string subnet(ipBytes(*entry.ifa_netmask));
   int length = 0;
-  for (size_t i = 0; i < ip.size(); ++i) {
-    subnet[i] = ip[i] & mask[i];
-    length += std::popcount(mask[i]);
+  for (size_t i = 0; i < subnet.size(); ++i) {
+    length += std::popcount(static_cast<uint8_t>(subnet[i]));
+    subnet[i] = static_cast<char>(subnet[i] & ip[i]);
   }
   const std::string_view label = entry.ifa_name;  // An alias has a label such as eth0:1.
-  return {std::string(label.substr(0, label.find(':'))), ipText(family, ip.data()), length,
-          fmt::format("{}/{}", ipText(family, subnet.data()), length), (entry.ifa_flags & IFF_LOOPBACK) != 0};
+  return {std::string(label.substr(0, label.find(':'))), ipText(ip), length,
+          fmt::format("{}/{}", ipText(subnet), length), (entry.ifa_flags & IFF_LOOPBACK) != 0};
 }
 
 bool isLinkLocal(const sockaddr* address) {
@@ -60,7 +49,7 @@ std::vector<InterfaceAddress> interfaceAddresses() {
     for (const ifaddrs* entry = first; entry; entry = entry->ifa_next) {
       if (!entry->ifa_addr || !entry->ifa_netmask || entry->ifa_addr->sa_family != family) continue;
       if ((entry->ifa_flags & IFF_UP) && !isLinkLocal(entry->ifa_addr)) {
-        found.push_back(describeAddress(*entry, family));
+        found.push_back(describeAddress(*entry));
       }
     }
   }

@@ -5,6 +5,9 @@
 #include <fstream>
 #include <sstream>
 
+#include "base/error.hpp"
+#include "base/types.hpp"
+
 namespace hetccl {
 
 std::string_view trim(std::string_view text) {
@@ -31,12 +34,30 @@ std::vector<std::string> splitAt(std::string_view text, std::string_view separat
   return parts;
 }
 
+std::pair<std::string, std::optional<std::string>> cutAt(std::string_view text, char separator) {
+  const size_t at = text.find(separator);
+  std::string before(trim(text.substr(0, at)));
+  if (at == std::string_view::npos) return {before, std::nullopt};
+  return {before, std::string(trim(text.substr(at + 1)))};
+}
+
 std::optional<Quantity> parseQuantity(std::string_view text) {
   text = trim(text);
   const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
   const auto number = parseNumber<double>(text.substr(0, digits));
   if (!number) return std::nullopt;
   return Quantity{*number, lowerCase(trim(text.substr(digits)))};
+}
+
+std::string readFile(const std::string& path, size_t mostMiB) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text;
+  for (std::array<char, 64 * KiB> block{}; file && text.size() <= mostMiB * MiB;) {
+    text.append(block.data(), file.read(block.data(), block.size()).gcount());
+  }
+  if (text.size() > mostMiB * MiB) throw Error(hetcclInvalidArgument, "it is larger than {} MiB", mostMiB);
+  if (!file.eof()) throw Error(hetcclInvalidArgument, "{}", systemError("reading it").what());
+  return text;
 }
 
 std::string readKernelFile(const std::string& path) {

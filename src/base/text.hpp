@@ -16,6 +16,9 @@ std::string lowerCase(std::string_view text);
 /// The parts, trimmed, without the empty ones.
 std::vector<std::string> splitAt(std::string_view text, std::string_view separators);
 
+/// The trimmed text before and after the first separator. Without one, all of it comes before.
+std::pair<std::string, std::optional<std::string>> cutAt(std::string_view text, char separator);
+
 /// Nothing, unless the whole text is one number that fits.
 template <class Number>
 std::optional<Number> parseNumber(std::string_view text) {
@@ -32,6 +35,9 @@ struct Quantity {
   std::string unit;
 };
 std::optional<Quantity> parseQuantity(std::string_view text);
+
+/// A user's file. The error calls it "it", for the caller to name.
+std::string readFile(const std::string& path, size_t mostMiB);
 
 /// The trimmed contents of a file of the kernel's. Empty if it cannot be read.
 std::string readKernelFile(const std::string& path);

@@ -36,14 +36,6 @@ size_t indexOfWord(std::string_view text, Words words) {
   return found - words.begin();
 }
 
-/// "Name : 3" as "name" and "3".
-std::pair<std::string, std::optional<std::string_view>> splitAtColon(std::string_view text) {
-  const size_t colon = text.find(':');
-  std::string name = lowerCase(trim(text.substr(0, colon)));
-  if (colon == std::string_view::npos) return {name, std::nullopt};
-  return {name, trim(text.substr(colon + 1))};
-}
-
 }  // namespace
 
 size_t parseSize(std::string_view text) {
@@ -61,9 +53,9 @@ size_t parseSize(std::string_view text) {
 }
 
 AlltoAllSchedule parseSchedule(std::string_view text) {
-  const auto [name, size] = splitAtColon(text);
+  const auto [name, size] = cutAt(lowerCase(text), ':');
   for (size_t kind = 0; kind < scheduleNames.size(); ++kind) {
-    const auto known = splitAtColon(scheduleNames[kind]);
+    const auto known = cutAt(scheduleNames[kind], ':');
     if (known.first != name || known.second.has_value() != size.has_value()) continue;
     return {static_cast<AlltoAllSchedule::Kind>(kind), size ? values::parseInteger(*size, 1, maxRanks) : 0};
   }
@@ -71,7 +63,7 @@ AlltoAllSchedule parseSchedule(std::string_view text) {
 }
 
 std::string toString(const AlltoAllSchedule& schedule) {
-  const auto [name, size] = splitAtColon(scheduleNames[static_cast<size_t>(schedule.kind)]);
+  const auto [name, size] = cutAt(scheduleNames[static_cast<size_t>(schedule.kind)], ':');
   return size ? fmt::format("{}:{}", name, schedule.size) : name;
 }
 
@@ -87,7 +79,7 @@ bool isAuto(std::string_view text) { return lowerCase(text) == "auto"; }
 
 std::string DeviceName::parse(std::string_view text) {
   if (isAuto(text)) return {};
-  const auto [name, index] = splitAtColon(text);
+  const auto [name, index] = cutAt(lowerCase(text), ':');
   if (name.empty() || name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") != std::string::npos) {
     throw notA(text, "a device such as host, cuda, hip:1 or opencl:0");
   }

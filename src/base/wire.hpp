@@ -33,7 +33,7 @@ private:
       const std::string_view text = value;
       put(static_cast<uint32_t>(text.size()));
       bytes_ += text;
-    } else if constexpr (requires { value.size(); }) {
+    } else if constexpr (requires { value.begin(); }) {
       put(static_cast<uint32_t>(value.size()));
       for (const auto& element : value) put(element);
     } else {
@@ -59,6 +59,14 @@ public:
     return value;
   }
 
+  /// The next bytes as they are.
+  std::string_view cut(size_t count) {
+    if (count > bytes_.size()) throw Error(hetcclRemoteError, "a message from another rank is malformed");
+    const std::string_view front = bytes_.substr(0, count);
+    bytes_.remove_prefix(count);
+    return front;
+  }
+
 private:
   template <class T>
   void get(T& value) {
@@ -68,18 +76,11 @@ private:
       std::memcpy(&value, cut(sizeof value).data(), sizeof value);
     } else if constexpr (std::is_convertible_v<T, std::string_view>) {
       value = cut(next<uint32_t>());
-    } else if constexpr (requires { value.size(); }) {
+    } else if constexpr (requires { value.begin(); }) {
       for (auto count = next<uint32_t>(); count > 0; --count) get(value.emplace_back());
     } else {
       value.fields(*this);
     }
-  }
-
-  std::string_view cut(size_t count) {
-    if (count > bytes_.size()) throw Error(hetcclRemoteError, "a message from another rank is malformed");
-    const std::string_view front = bytes_.substr(0, count);
-    bytes_.remove_prefix(count);
-    return front;
   }
 
   std::string_view bytes_;

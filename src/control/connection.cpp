@@ -28,10 +28,20 @@ Connection::Connection(Switchboard& board, uint64_t id, Descriptor accepted, Han
   begin();
 }
 
+/// A listener whose queue is full turns a unix client away. A TCP client it may forget, even after that has connected,
+/// and since the server speaks first, no kernel would ever notice. So both try again.
 void Connection::dial() {
+  if (socket_) board_.unwatch(socket_);
+  socket_ = {};
   socket_ = startConnecting(destination_->address, destination_->fromIp);
-  if (!socket_) return socketFailed(errno);
-  begin();
+  if (!socket_ && errno != EAGAIN) return socketFailed(errno);
+  redialAt_ = after(socket_ ? std::exchange(patience_, 2 * patience_) : Seconds(0.01));
+  board_.remind(id_, redialAt_);
+  if (socket_) begin();
+}
+
+void Connection::redialIfDue(Clock::time_point now) {
+  if (!ended_ && now >= redialAt_) dial();
 }
 
 void Connection::begin() {
@@ -69,6 +79,7 @@ void Connection::read() {
   const ssize_t count = ::recv(socket_.get(), buffer.data(), wanted, 0);
   if (count < 0 && errno == EAGAIN) return;
   if (count <= 0) return socketFailed(count == 0 ? ECONNRESET : errno);
+  redialAt_ = never;
   input_.append(buffer.data(), count);
   if (open_) return deliverFrames();
   if (input_.size() == handshake_.expected()) shakeHands();
@@ -109,14 +120,13 @@ void Connection::deliverFrames() {
 }
 
 void Connection::socketFailed(int cause) {
-  constexpr int maxRedials = 3;
+  constexpr int maxResets = 3;
   if (cause != ECONNRESET) {
     const auto kind = cause == ECONNREFUSED ? Loss::Kind::refused : Loss::Kind::unreachable;
     return lose(kind, lowerCase(std::generic_category().message(cause)));
   }
   // A server that is crowded by strangers drops those that have waited longest, and may have taken us for one.
-  if (open_ || !dialled() || ++redials_ > maxRedials) return lose(Loss::Kind::closed, "its connection closed");
-  board_.unwatch(socket_);
+  if (open_ || !dialled() || ++resets_ > maxResets) return lose(Loss::Kind::closed, "its connection closed");
   dial();
 }
 

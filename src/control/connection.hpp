@@ -5,9 +5,16 @@
 #include <string>
 #include <string_view>
 
+#include "base/backoff.hpp"
 #include "control/handshake.hpp"
 
 namespace hetccl::control {
+
+inline constexpr Clock::time_point never = Clock::time_point::max();
+
+inline Clock::time_point after(Seconds time) {
+  return Clock::now() + std::chrono::duration_cast<Clock::duration>(time);
+}
 
 class Connection;
 class Switchboard;
@@ -74,6 +81,7 @@ private:
   friend class Switchboard;
 
   void dial();
+  void redialIfDue(Clock::time_point now);
   void begin();
   void write(std::string_view bytes);
   void flush();
@@ -98,7 +106,9 @@ private:
   bool spoken_ = false;
   bool ended_ = false;
   std::optional<Loss> loss_;
-  int redials_ = 0;
+  Clock::time_point redialAt_ = never;  ///< Unless the server has spoken by then.
+  Seconds patience_{2};
+  int resets_ = 0;
   int quietTicks_ = 0;
 };
 

@@ -75,7 +75,12 @@ Rank Control::rank() const { return state_->station.rank; }
 int Control::size() const { return state_->station.size; }
 
 std::vector<std::string> Control::allGather(std::string_view mine) {
-  return state_->together([&](auto& lock) { return state_->overlay.gather().run(lock, mine); });
+  return state_->together([&](auto& lock) { return state_->overlay.gather().allGather(lock, mine); });
+}
+
+std::string Control::decide(std::string_view mine,
+                            const std::function<std::string(const std::vector<std::string>&)>& conclude) {
+  return state_->together([&](auto& lock) { return state_->overlay.gather().decide(lock, mine, conclude); });
 }
 
 Descriptor Control::share(std::span<const Rank> ranks, Descriptor fromFirst) {
@@ -100,9 +105,7 @@ std::string Control::label() const { return control::toHex(control::sign(state_-
 bool Control::hasLeft(Rank rank) const { return state_->overlay.hasLeft(rank); }
 
 void Control::connect(Rank peer, uint32_t tag, const std::string& fromAddress, const std::string& toAddress) {
-  const auto withoutPrefix = [](const std::string& address) { return address.substr(0, address.find('/')); };
-  state_->together(
-      [&](auto&) { state_->lines.connect(peer, tag, withoutPrefix(fromAddress), withoutPrefix(toAddress)); });
+  state_->together([&](auto&) { state_->lines.connect(peer, tag, fromAddress, toAddress); });
 }
 
 Descriptor Control::takeConnection(Rank peer, uint32_t tag) {

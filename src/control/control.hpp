@@ -3,8 +3,8 @@
 #include <hetccl/hetccl.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -40,6 +40,9 @@ public:
 
   /// Every rank's bytes, by rank.
   std::vector<std::string> allGather(std::string_view mine);
+  /// Only rank 0 gets those, and all ranks get what `conclude` makes of them there. If it throws, all fail.
+  std::string decide(std::string_view mine,
+                     const std::function<std::string(const std::vector<std::string>&)>& conclude);
 
   /// Hands a descriptor from the first of `ranks`, which share a machine and all call this, to the others.
   Descriptor share(std::span<const Rank> ranks, Descriptor fromFirst);

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/thread.hpp"
 #include "control/roll.hpp"
 #include "control/secret.hpp"
 #include "control/switchboard.hpp"
@@ -177,7 +178,7 @@ private:
 std::weak_ptr<Meeting> startMeeting(Descriptor listener, std::string secret, const Settings& settings,
                                     GuestList guests) {
   auto meeting = std::make_shared<Meeting>(std::move(listener), std::move(secret), settings, std::move(guests));
-  startThread("hetccl meeting", [meeting] { meeting->run(); }).detach();
+  startThread("hetccl-meeting", [meeting] { meeting->run(); }).detach();
   return meeting;
 }
 

@@ -12,7 +12,7 @@ namespace hetccl::control {
 
 /// Ranks must have the same release too, since they must make the same plans.
 struct Version {
-  uint32_t wire = 1;
+  uint32_t wire = 2;
   uint32_t release = HETCCL_VERSION_CODE;
 
   bool operator==(const Version&) const = default;
@@ -50,7 +50,7 @@ enum class Message : uint8_t {
   welcome,     ///< Welcome.
   departed,    ///< Ranks that have left.
   gatherUp,    ///< A subtree's ranks, each followed by its bytes.
-  gatherDown,  ///< The same for all ranks.
+  gatherDown,  ///< What rank 0 made of those of all ranks.
   gathered,    ///< gatherDown has arrived.
   invitation,  ///< The port of the meeting point.
   answer,      ///< From Witness::answer.

@@ -12,6 +12,7 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "base/ip.hpp"
 
 namespace hetccl::control {
 namespace {
@@ -50,16 +51,12 @@ SystemAddress toSystem(const Address& address) {
 
 /// An IPv4 address that an IPv6 socket reports comes out as IPv4.
 Address fromSystem(const sockaddr& address) {
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  if (address.sa_family == AF_INET) {
-    const auto& v4 = reinterpret_cast<const sockaddr_in&>(address);
-    return {::inet_ntop(AF_INET, &v4.sin_addr, text.data(), text.size()), ntohs(v4.sin_port)};
-  }
-  if (address.sa_family != AF_INET6) return {"@"};
+  if (address.sa_family == AF_UNIX) return {"@"};
   const auto& v6 = reinterpret_cast<const sockaddr_in6&>(address);
-  const bool mapped = IN6_IS_ADDR_V4MAPPED(&v6.sin6_addr);
-  return {::inet_ntop(mapped ? AF_INET : AF_INET6, v6.sin6_addr.s6_addr + (mapped ? 12 : 0), text.data(), text.size()),
-          ntohs(v6.sin6_port)};
+  const bool mapped = address.sa_family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(&v6.sin6_addr);
+  // The port lies at the same place in both families.
+  return {ipText(ipBytes(address).substr(mapped ? 12 : 0)),
+          ntohs(reinterpret_cast<const sockaddr_in&>(address).sin_port)};
 }
 
 void setOption(const Descriptor& socket, int level, int option, int value) {
@@ -155,6 +152,12 @@ Address localAddress(const Descriptor& socket) {
   SystemAddress address;
   if (::getsockname(socket.get(), &address.any, &address.length) != 0) throw systemError("getsockname");
   return fromSystem(address.any);
+}
+
+bool isLoopback(const Descriptor& socket) {
+  SystemAddress peer;
+  return ::getpeername(socket.get(), &peer.any, &peer.length) == 0 &&
+         fromSystem(peer.any).host == localAddress(socket).host;
 }
 
 bool mayBeSameUser(const Descriptor& socket) {

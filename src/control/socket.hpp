@@ -36,6 +36,9 @@ Descriptor startConnecting(const Address& to, const std::string& fromIp);
 
 Address localAddress(const Descriptor& socket);
 
+/// Whether both ends have one address, so that no NIC or switch lies between them.
+bool isLoopback(const Descriptor& socket);
+
 /// False only for a unix socket whose other end belongs to another user.
 bool mayBeSameUser(const Descriptor& socket);
 

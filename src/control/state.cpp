@@ -1,6 +1,7 @@
 #include "control/state.hpp"
 
 #include "base/interfaces.hpp"
+#include "base/thread.hpp"
 #include "control/meeting.hpp"
 #include "control/secret.hpp"
 
@@ -11,7 +12,7 @@ using namespace control;
 Control::State::State(Rank rank, int size, std::string place, const Settings& settings, Failure& failure)
     : place(std::move(place)), station(rank, size, settings, failure) {
   exitHook_.emplace([this] { end(); });
-  thread_ = startThread("hetccl control", [this] { run(); });
+  thread_ = startThread("hetccl-control", [this] { run(); });
 }
 
 Control::State::~State() {
@@ -103,7 +104,7 @@ void Control::State::linkUp(std::unique_lock<std::mutex>& lock, Descriptor liste
   overlay.start();
   // No rank gets past the gather, and so none can leave, before every link stands.
   station.await(lock, never, [&] { return overlay.linked(); });
-  const auto contacts = overlay.gather().run(lock, wire::encode(station.contacts.at(station.rank)));
+  const auto contacts = overlay.gather().allGather(lock, wire::encode(station.contacts.at(station.rank)));
   for (Rank rank = 0; rank < station.size; ++rank) station.contacts[rank] = wire::decode<Contact>(contacts[rank]);
   station.met = true;
   arrival_->finish();

@@ -1,11 +1,9 @@
 #include "control/switchboard.hpp"
 
-#include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
 #include <array>
-#include <csignal>
 
 namespace hetccl::control {
 
@@ -17,22 +15,6 @@ constexpr int ticksPerLimit = 8;
 /// Past the first number of strangers, those go that have had a second to prove themselves. Past the second, any.
 constexpr size_t manyStrangers = 256;
 constexpr size_t maxStrangers = 4096;
-
-std::thread startThread(const char* name, std::function<void()> body) {
-  struct SignalsBlocked {
-    sigset_t before{};
-    SignalsBlocked() {
-      sigset_t all;
-      ::sigfillset(&all);
-      ::pthread_sigmask(SIG_SETMASK, &all, &before);
-    }
-    ~SignalsBlocked() { ::pthread_sigmask(SIG_SETMASK, &before, nullptr); }
-  } const inherited;
-  return std::thread([name, body = std::move(body)] {
-    ::pthread_setname_np(::pthread_self(), name);
-    body();
-  });
-}
 
 Switchboard::Switchboard(Seconds heartbeatLimit)
     : heartbeatLimit_(heartbeatLimit),
@@ -61,6 +43,7 @@ Connection& Switchboard::dial(const Connection::Destination& to, std::string key
 }
 
 void Switchboard::serve(std::unique_lock<std::mutex>& lock, Clock::time_point limit) {
+  if (!reminders_.empty()) limit = std::min(limit, reminders_.begin()->first);
   const auto sleep = std::chrono::ceil<std::chrono::milliseconds>(std::min(limit, nextTick_) - Clock::now());
   std::array<epoll_event, 64> events{};
   lock.unlock();
@@ -68,6 +51,7 @@ void Switchboard::serve(std::unique_lock<std::mutex>& lock, Clock::time_point li
                                  static_cast<int>(std::clamp<std::chrono::milliseconds>(sleep, 0ms, 1h).count()));
   lock.lock();
   for (int i = 0; i < count; ++i) handle(events[i].data.u64, events[i].events);
+  redialWhereDue();
   if (Clock::now() >= nextTick_) tick();
   buryRetired();
 }
@@ -91,6 +75,17 @@ void Switchboard::unwatch(const Descriptor& socket) {
 void Switchboard::retire(uint64_t id) {
   if (retired_.empty()) wake();
   retired_.push_back(id);
+}
+
+void Switchboard::remind(uint64_t id, Clock::time_point when) {
+  if (const auto added = reminders_.emplace(when, id); added == reminders_.begin()) wake();
+}
+
+void Switchboard::redialWhereDue() {
+  for (const auto now = Clock::now(); !reminders_.empty() && reminders_.begin()->first <= now;) {
+    const auto found = connections_.find(reminders_.extract(reminders_.begin()).mapped());
+    if (found != connections_.end()) found->second.redialIfDue(now);
+  }
 }
 
 void Switchboard::handle(uint64_t id, uint32_t events) {

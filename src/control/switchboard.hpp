@@ -4,22 +4,11 @@
 #include <functional>
 #include <map>
 #include <mutex>
-#include <thread>
 #include <vector>
 
-#include "base/backoff.hpp"
 #include "control/connection.hpp"
 
 namespace hetccl::control {
-
-inline constexpr Clock::time_point never = Clock::time_point::max();
-
-inline Clock::time_point after(Seconds time) {
-  return Clock::now() + std::chrono::duration_cast<Clock::duration>(time);
-}
-
-/// A thread that takes none of the application's signals.
-std::thread startThread(const char* name, std::function<void()> body);
 
 /// An event loop over listeners and connections. It gives up on a connection that stays silent for the heartbeat
 /// limit, and keeps strangers from crowding out the job. One lock, its owner's, guards it and all of its parties.
@@ -52,11 +41,14 @@ private:
   void watchRoom(const Descriptor& socket, uint64_t id, bool wanted);
   void unwatch(const Descriptor& socket);
   void retire(uint64_t id);
+  /// Calls Connection::redialIfDue then.
+  void remind(uint64_t id, Clock::time_point when);
 
   void handle(uint64_t id, uint32_t events);
   void accept(const Listener& listener);
   Connection* findStranger(uint64_t id);
   bool dropOldestStranger(Clock::duration minimumAge);
+  void redialWhereDue();
   void tick();
   void buryRetired();
 
@@ -69,6 +61,7 @@ private:
   std::map<uint64_t, Listener> listeners_;
   std::map<uint64_t, Connection> connections_;
   std::deque<std::pair<uint64_t, Clock::time_point>> strangers_;  ///< Oldest first. Some may be strangers no more.
+  std::multimap<Clock::time_point, uint64_t> reminders_;
   std::vector<uint64_t> retired_;
   Clock::time_point nextTick_;
 };

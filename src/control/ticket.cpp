@@ -1,9 +1,6 @@
 #include "control/ticket.hpp"
 
-#include <arpa/inet.h>
-
-#include <array>
-
+#include "base/ip.hpp"
 #include "control/secret.hpp"
 
 namespace hetccl::control {
@@ -14,18 +11,13 @@ namespace {
 constexpr std::string_view idPrefix = "hcc\1";
 
 std::string packAddress(const Address& address) {
-  std::array<char, 16> ip{};
-  const uint8_t length = address.host.find(':') == std::string::npos ? 4 : 16;
-  ::inet_pton(length == 4 ? AF_INET : AF_INET6, address.host.c_str(), ip.data());
-  return wire::encode(length, address.port).append(ip.data(), length);
+  const std::string ip = ipBytes(address.host);
+  return wire::encode(static_cast<uint8_t>(ip.size()), address.port) + ip;
 }
 
 Address unpackAddress(wire::Reader& reader, uint8_t length) {
   const auto port = reader.next<uint16_t>();
-  std::array<char, 16> ip{};
-  for (char& byte : std::span(ip).first(length)) reader(byte);
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  return {::inet_ntop(length == 4 ? AF_INET : AF_INET6, ip.data(), text.data(), text.size()), port};
+  return {ipText(reader.cut(length)), port};
 }
 
 }  // namespace

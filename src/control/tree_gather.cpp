@@ -10,7 +10,7 @@ namespace hetccl::control {
 TreeGather::TreeGather(Station& station, std::function<Connection*(Rank)> linkTo)
     : station_(station), linkTo_(std::move(linkTo)), children_(treeChildren(station.rank, station.size)) {}
 
-std::vector<std::string> TreeGather::run(std::unique_lock<std::mutex>& lock, std::string_view mine) {
+std::string TreeGather::decide(std::unique_lock<std::mutex>& lock, std::string_view mine, const Conclusion& conclude) {
   station_.failure.throwIfHappened();
   collected_ += wire::encode(station_.rank, mine);
   stage_ = Stage::collecting;
@@ -25,12 +25,26 @@ std::vector<std::string> TreeGather::run(std::unique_lock<std::mutex>& lock, std
   if (!station_.await(lock, collected, [&] { return stage_ != Stage::collecting; })) {
     station_.timedOut(lateChild().value_or(station_.rank));
   }
+  if (station_.rank == 0) {
+    const std::vector<std::string> parts = unpack(std::exchange(collected_, {}));
+    lock.unlock();  // Heartbeats must go on.
+    const std::string result = conclude(parts);
+    lock.lock();
+    spread(result);
+  }
   if (!station_.await(lock, finished, [&] { return stage_ == Stage::confirming; })) {
     station_.timedOut(treeParent(station_.rank));
   }
   station_.await(lock, never, [&] { return unconfirmed_.empty() || station_.failure.happened(); });
   stage_ = Stage::idle;
-  return unpack(std::exchange(result_, {}));
+  return std::exchange(result_, {});
+}
+
+std::vector<std::string> TreeGather::allGather(std::unique_lock<std::mutex>& lock, std::string_view mine) {
+  const auto keepAll = [](const std::vector<std::string>& parts) { return wire::encode(parts); };
+  auto parts = wire::decode<std::vector<std::string>>(decide(lock, mine, keepAll));
+  if (std::ssize(parts) != station_.size) throw Error(hetcclRemoteError, "{} ranks were gathered", parts.size());
+  return parts;
 }
 
 void TreeGather::received(Connection& link, Message kind, std::string_view payload) {
@@ -38,7 +52,8 @@ void TreeGather::received(Connection& link, Message kind, std::string_view paylo
   const bool fromChild = std::find(children_.begin(), children_.end(), peer) != children_.end();
   if (kind == Message::gatherUp && fromChild && contributed_.insert(peer).second) {
     collected_ += payload;
-  } else if (kind == Message::gatherDown && stage_ == Stage::awaitingResult && peer == treeParent(station_.rank)) {
+  } else if (kind == Message::gatherDown && stage_ == Stage::awaitingResult && station_.rank > 0 &&
+             peer == treeParent(station_.rank)) {
     link.send(Message::gathered);
     spread(payload);
   } else if (kind != Message::gathered || unconfirmed_.erase(peer) == 0) {
@@ -59,9 +74,7 @@ void TreeGather::advance() {
   }
   if (lateChild() || station_.failure.happened()) return;
   contributed_.clear();
-  const std::string subtree = std::exchange(collected_, {});
-  if (station_.rank == 0) return spread(subtree);
-  linkTo_(treeParent(station_.rank))->send(Message::gatherUp, subtree);
+  if (station_.rank > 0) linkTo_(treeParent(station_.rank))->send(Message::gatherUp, std::exchange(collected_, {}));
   stage_ = Stage::awaitingResult;
 }
 
@@ -89,9 +102,9 @@ std::optional<Rank> TreeGather::lateChild() const {
   return std::nullopt;
 }
 
-std::vector<std::string> TreeGather::unpack(std::string_view result) const {
+std::vector<std::string> TreeGather::unpack(std::string_view collected) const {
   std::vector<std::string> parts(station_.size);
-  wire::Reader reader(result);
+  wire::Reader reader(collected);
   for (int i = 0; i < station_.size; ++i) {
     const auto rank = reader.next<Rank>();
     if (!station_.isRank(rank)) throw Error(hetcclRemoteError, "the gathered bytes name a rank {}", rank);

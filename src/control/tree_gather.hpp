@@ -10,26 +10,29 @@
 
 namespace hetccl::control {
 
-/// An all-gather up the tree and down again. No rank can start the next before it has the result of this one, so
-/// messages need no numbers.
+/// Every rank's bytes go up the tree, and what rank 0 makes of them comes down again. No rank can start the next round
+/// before it has the result of this one, so messages need no numbers.
 class TreeGather {
 public:
+  using Conclusion = std::function<std::string(const std::vector<std::string>&)>;
+
   /// `linkTo` returns null for a rank that we have no link to.
   TreeGather(Station& station, std::function<Connection*(Rank)> linkTo);
 
-  /// On the caller's thread.
-  std::vector<std::string> run(std::unique_lock<std::mutex>& lock, std::string_view mine);
+  // On the caller's thread. Control has their descriptions.
+  std::string decide(std::unique_lock<std::mutex>& lock, std::string_view mine, const Conclusion& conclude);
+  std::vector<std::string> allGather(std::unique_lock<std::mutex>& lock, std::string_view mine);
 
   void received(Connection& link, Message kind, std::string_view payload);
   void advance();
 
 private:
-  enum class Stage { idle, collecting, awaitingResult, confirming };
+  enum class Stage { idle, collecting, awaitingResult, confirming };  // Rank 0 awaits its own result.
 
   void spread(std::string_view result);
   void requireLink(Rank peer);
   std::optional<Rank> lateChild() const;
-  std::vector<std::string> unpack(std::string_view result) const;
+  std::vector<std::string> unpack(std::string_view collected) const;
 
   Station& station_;
   std::function<Connection*(Rank)> linkTo_;

@@ -11,10 +11,10 @@ namespace hetccl {
 namespace {
 
 struct AgreedValue {
-  std::string name;
+  std::string_view name;
   std::string value;
 
-  void fields(auto& visit) { visit(name, value); }
+  void fields(auto& visit) { visit(value); }  // All ranks run one release, and so list the same names.
 };
 
 struct Introduction {
@@ -31,7 +31,7 @@ std::vector<AgreedValue> agreedValues(const Settings& settings, const std::optio
   Settings pathless = settings;
   pathless.topologyFile = pathless.tuningFile = "";
   for (const SettingInfo& setting : describe(pathless)) {
-    if (setting.agreed) values.push_back({std::string(setting.name), setting.value});
+    if (setting.agreed) values.push_back({setting.name, setting.value});
   }
   const auto digest = [](const std::string& text) {
     return fmt::format("a file with digest {:x}", std::hash<std::string>()(text));
@@ -41,15 +41,23 @@ std::vector<AgreedValue> agreedValues(const Settings& settings, const std::optio
   return values;
 }
 
-void checkAgreement(const Topology& topology, const std::vector<Introduction>& ranks) {
-  const std::vector<AgreedValue>& first = ranks[0].agreed;
+/// On rank 0, whose own values are `agreed`. A host's ranks each describe all of it, so the result is far shorter.
+Topology checkAndAssemble(const std::vector<std::string>& introductions, const std::vector<AgreedValue>& agreed) {
+  std::vector<Introduction> ranks;
+  std::vector<std::string> descriptions;
+  descriptions.reserve(introductions.size());
+  for (const std::string& bytes : introductions) {
+    descriptions.push_back(std::move(ranks.emplace_back(wire::decode<Introduction>(bytes)).description));
+  }
+  Topology topology = assemble(descriptions);
   for (Rank rank = 1; rank < topology.size(); ++rank) {
     const auto [ours, theirs] =
-        std::ranges::mismatch(first, ranks[rank].agreed, {}, &AgreedValue::value, &AgreedValue::value);
-    if (ours == first.end() || theirs == ranks[rank].agreed.end()) continue;
+        std::ranges::mismatch(agreed, ranks[rank].agreed, {}, &AgreedValue::value, &AgreedValue::value);
+    if (ours == agreed.end() || theirs == ranks[rank].agreed.end()) continue;
     throw Error(hetcclInvalidUsage, "all ranks must have the same {}: {} has {}, but {} has {}", ours->name,
                 topology.describe(rank), theirs->value, topology.describe(0), ours->value);
   }
+  return topology;
 }
 
 /// Device IPC keeps its headers in shared memory, so without `shm` it can serve only if it serves every pair on a host.
@@ -87,18 +95,16 @@ Job agreeOnJob(Control& control, Device& device, const Settings& settings, const
                           .native = control.size() > 1 ? Natives::probe(device, settings) : NativeSupport{}};
   const Introduction self{describeSelf(settings, local, control.address()), agreedValues(settings, file, tuning)};
 
-  std::vector<Introduction> ranks;
-  std::vector<std::string> descriptions;
-  for (const std::string& bytes : control.allGather(wire::encode(self))) {
-    descriptions.push_back(std::move(ranks.emplace_back(wire::decode<Introduction>(bytes)).description));
-  }
-  Topology topology = assemble(descriptions);
-  checkAgreement(topology, ranks);
+  const auto conclude = [&](const auto& introductions) {
+    return wire::encode(checkAndAssemble(introductions, self.agreed));
+  };
+  Topology topology = decodeTopology(control.decide(wire::encode(self), conclude), control.size());
   if (described) file ? applyTopologyFile(topology, *file) : inheritNics(topology, ancestry);
 
   Settings effective = settings;
   effective.transports.shm |= settings.transports.ipc && ipcServesEveryHost(topology);
-  Job job(topology, effective, tuning.tuningFor(topology));
+  Tuning tuned = tuning.tuningFor(topology);
+  Job job(std::move(topology), effective, std::move(tuned));
   for (const int cluster : natives.create(control, job, failure)) job.forgoNative(cluster);
   return job;
 }

@@ -1,25 +1,14 @@
 #pragma once
 
-#include <atomic>
 #include <span>
 
+#include "base/counter.hpp"
 #include "diagnosis/tracer.hpp"
 #include "plan/call.hpp"
 #include "transport/network.hpp"
 #include "transport/shm_host.hpp"
 
 namespace hetccl {
-
-/// A count that one thread at a time adds to, and any may read. It orders nothing.
-class Counter {
-public:
-  void add(uint64_t amount) { value_.store(get() + amount, std::memory_order_relaxed); }
-  void raiseTo(uint64_t value) { value_.store(std::max(get(), value), std::memory_order_relaxed); }
-  uint64_t get() const { return value_.load(std::memory_order_relaxed); }
-
-private:
-  std::atomic<uint64_t> value_ = 0;
-};
 
 struct Counters {
   // Bytes sent or received, by the memory that they passed through on this rank.

@@ -10,23 +10,19 @@
 namespace hetccl {
 namespace {
 
-struct NicRecord : Nic {
-  void fields(auto& visit) { visit(name, rdmaPort, addresses, network, speed); }
-};
-
 struct Description {
   std::string machine;
   std::string hostId;
   std::string hostName;
   CoreShare cores;
-  std::vector<NicRecord> nics;
+  std::vector<Nic> nics;
   std::vector<int> nearest;
   std::string label;
   LocalDevice device;
 
   void fields(auto& visit) {
     visit(machine, hostId, hostName, cores, nics, nearest, label, device.name, device.vendor, device.arithmetic,
-          device.reduceTypes, device.native.types, device.native.ops, device.native.kinds);
+          device.reduceTypes, device.native);
   }
 };
 
@@ -67,14 +63,14 @@ void narrow(Cluster& cluster, const LocalDevice& device) {
 
 std::string describeSelf(const Settings& settings, const LocalDevice& device, const std::string& controlAddress) {
   const std::vector<Nic> nics = findNics(settings, controlAddress);
-  Description self{.machine = machineIdentity(),
-                   .hostId = settings.hostId,
-                   .hostName = hostLabel(settings.hostId),
-                   .cores = CoreShare::ofThisThread(),
-                   .nearest = nearestNics(nics, device.pciAddress),
-                   .label = settings.cluster,
-                   .device = device};
-  for (const Nic& nic : nics) self.nics.push_back({nic});
+  const Description self{.machine = machineIdentity(),
+                         .hostId = settings.hostId,
+                         .hostName = hostLabel(settings.hostId),
+                         .cores = CoreShare::ofThisThread(),
+                         .nics = nics,
+                         .nearest = nearestNics(nics, device.pciAddress),
+                         .label = settings.cluster,
+                         .device = device};
   return wire::encode(self);
 }
 
@@ -108,6 +104,25 @@ Topology assemble(std::span<const std::string> descriptions) {
     const auto& [own, machine] = cores[host];
     topology.hosts[host].cores = own.cores();
     topology.hosts[host].crowded = own.ranks() > own.cores() || machine->ranks() > machine->cores();
+  }
+  return topology;
+}
+
+Topology decodeTopology(std::string_view bytes, int ranks) {
+  auto topology = wire::decode<Topology>(bytes);
+  const auto require = [](bool holds) {
+    if (!holds) throw Error(hetcclRemoteError, "the topology from rank 0 is malformed");
+  };
+  int hosts = 0;  // Those that have had a rank so far.
+  int clusters = 0;
+  for (const RankInfo& rank : topology.ranks) {
+    require(rank.host >= 0 && rank.host <= hosts && rank.cluster >= 0 && rank.cluster <= clusters);
+    hosts = std::max(hosts, rank.host + 1);
+    clusters = std::max(clusters, rank.cluster + 1);
+  }
+  require(topology.size() == ranks && hosts == std::ssize(topology.hosts) && clusters == std::ssize(topology.clusters));
+  for (const RankInfo& rank : topology.ranks) {
+    for (const int nic : rank.nics) require(nic >= 0 && nic < std::ssize(topology.hosts[rank.host].nics));
   }
   return topology;
 }

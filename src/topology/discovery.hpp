@@ -23,6 +23,8 @@ std::string describeSelf(const Settings& settings, const LocalDevice& device, co
 
 /// From every rank's description, by rank.
 Topology assemble(std::span<const std::string> descriptions);
+/// What another rank has assembled and encoded. Throws unless it is a sound topology of so many ranks.
+Topology decodeTopology(std::string_view bytes, int ranks);
 
 /// The NICs that a rank of this machine may use: the interface that has `controlAddress` or those that HETCCL_IFNAME
 /// names, and the active RDMA ports. Other interfaces are left out, since many have the same subnet on every machine

@@ -21,13 +21,6 @@ struct Rack {
   double speed = 100e9 / 8;
 };
 
-/// The text before and after the first separator. Without one, all of it comes before.
-std::pair<std::string, std::optional<std::string>> cutAt(const std::string& text, char separator) {
-  const size_t at = text.find(separator);
-  if (at == std::string::npos) return {text, std::nullopt};
-  return {std::string(trim(text.substr(0, at))), std::string(trim(text.substr(at + 1)))};
-}
-
 double parseLinkSpeed(const std::string& text) {
   if (const auto quantity = parseQuantity(text); quantity && quantity->number > 0) {
     double bits = quantity->number;

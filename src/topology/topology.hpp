@@ -15,6 +15,8 @@ struct Nic {
   std::vector<std::string> addresses;  ///< With their prefix lengths, such as 192.0.2.1/24.
   std::string network;                 ///< A label. NICs with the same one reach each other directly.
   double speed = 0;                    ///< Bytes a second, in each direction. 0: unknown.
+
+  void fields(auto& visit) { visit(name, rdmaPort, addresses, network, speed); }
 };
 
 /// What a NIC of unknown speed counts as, wherever NICs are weighed against each other: 10 Gbit/s.
@@ -25,6 +27,8 @@ struct Host {
   int cores = 0;  ///< Those that its ranks may run on, taken together. 0: unknown.
   std::vector<Nic> nics;
   bool crowded = false;  ///< More ranks than cores, counting all hosts that are namespaces or labels of its machine.
+
+  void fields(auto& visit) { visit(name, cores, nics, crowded); }
 };
 
 /// What a vendor's library can do on every rank of a cluster, as masks like those of hetcclNativeInfo.
@@ -32,6 +36,8 @@ struct NativeSupport {
   uint32_t types = 0;
   uint32_t ops = 0;
   uint32_t kinds = 0;  ///< 0: the cluster uses our own algorithms.
+
+  void fields(auto& visit) { visit(types, ops, kinds); }
 };
 
 /// Ranks of one vendor and one HETCCL_CLUSTER label.
@@ -40,6 +46,8 @@ struct Cluster {
   std::string label;
   NativeSupport native;
   uint32_t reduceTypes = ~0U;  ///< Bit t is set if every rank's device has a kernel for hetcclDataType_t t.
+
+  void fields(auto& visit) { visit(vendor, label, native, reduceTypes); }
 };
 
 struct RankInfo {
@@ -48,6 +56,8 @@ struct RankInfo {
   std::string device;      ///< Such as cuda:1.
   std::string arithmetic;  ///< Ranks that have the same text reduce with the same code.
   std::vector<int> nics;   ///< The NICs of its host that it uses: on each network, those nearest to its device.
+
+  void fields(auto& visit) { visit(host, cluster, device, arithmetic, nics); }
 };
 
 /// A job's hardware, the same on all ranks. Hosts and clusters are numbered by their first rank, and none is empty.
@@ -65,6 +75,8 @@ struct Topology {
 
   /// Such as "rank 3 (node-b, hip:1)".
   std::string describe(Rank rank) const;
+
+  void fields(auto& visit) { visit(ranks, hosts, clusters); }
 };
 
 /// One way between two ranks: a NIC of each one's host, and the share of their traffic that it should carry.

@@ -87,18 +87,18 @@ public:
   net::Fabric& fabric() { return fabric_; }
 
   Counters counters() const {
-    return {peakSenders_.value(),
-            peakGrantedBytes_.value(),
-            std::chrono::nanoseconds(context_.creditWaitNanoseconds.value()),
-            retransmissions() - earlierRetransmissions_.value(),
-            context_.tcpBytes.value(),
-            context_.verbsBytes.value()};
+    return {peakSenders_.get(),
+            peakGrantedBytes_.get(),
+            std::chrono::nanoseconds(context_.creditWaitNanoseconds.get()),
+            retransmissions() - earlierRetransmissions_.get(),
+            context_.tcpBytes.get(),
+            context_.verbsBytes.get()};
   }
 
   void resetCounters() {
-    for (net::Meter* meter : {&peakSenders_, &peakGrantedBytes_, &context_.creditWaitNanoseconds, &context_.tcpBytes,
-                              &context_.verbsBytes}) {
-      meter->set(0);
+    for (Counter* counter : {&peakSenders_, &peakGrantedBytes_, &context_.creditWaitNanoseconds, &context_.tcpBytes,
+                             &context_.verbsBytes}) {
+      counter->set(0);
     }
     earlierRetransmissions_.set(retransmissions());
   }
@@ -155,9 +155,9 @@ private:
   net::TcpShared tcp_;
   net::PollSet polled_;
   bool abandoned_ = false;
-  net::Meter peakSenders_;
-  net::Meter peakGrantedBytes_;
-  net::Meter earlierRetransmissions_;
+  Counter peakSenders_;
+  Counter peakGrantedBytes_;
+  Counter earlierRetransmissions_;
 
   mutable std::mutex mutex_;  // Guards the map, not the channels.
   std::map<std::pair<Rank, Traffic>, std::unique_ptr<net::Channel>> channels_;

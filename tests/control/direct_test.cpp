@@ -49,7 +49,7 @@ TEST(Connect, SocketOutlivesTheRankThatLeft) {
 
 TEST(Connect, OneThatCannotBeMadeFailsTheCommunicator) {
   const Team team = makeTeam(2);
-  team[0]->control.connect(1, 0, "::2", "127.0.0.1/8");
+  team[0]->control.connect(1, 0, "::2", "127.0.0.1");
   EXPECT_TRUE(says(team[1]->awaitError(), "cannot connect to rank 1"));
 }
 

@@ -199,5 +199,19 @@ TEST(Meeting, PortRangeIsHonouredAndItsEndIsNamed) {
   EXPECT_TRUE(says(errorOf([&] { makeUniqueId(settings); }), "every port of HETCCL_PORTS"));
 }
 
+TEST(Decision, IsMadeOnRankZeroAloneAndReachesAll) {
+  const Team team = makeTeam(7);
+  inThreads(7, [&](Rank rank) {
+    const auto join = [&](const std::vector<std::string>& parts) {
+      EXPECT_EQ(rank, 0);
+      return std::accumulate(parts.begin(), parts.end(), std::string());
+    };
+    EXPECT_EQ(team[rank]->control.decide(std::to_string(rank), join), "0123456");
+    const auto refuse = [](const auto&) -> std::string { throw Error(hetcclInvalidUsage, "they disagree"); };
+    EXPECT_TRUE(says(errorOf([&] { team[rank]->control.decide("", refuse); }), "they disagree"));
+    EXPECT_EQ(team[rank]->failure.error().code(), hetcclInvalidUsage);
+  });
+}
+
 }  // namespace
 }  // namespace hetccl::test

@@ -133,6 +133,8 @@ const std::array parsers = {
     Parser{[](Text text) { parseShorthand(text); }, [] { return std::string("cuda/a:2x8@4x200G,hip:1x8"); }},
     Parser{[](Text bytes) { assemble(std::vector{std::string(bytes)}); },
            [] { return describeSelf({}, {.name = "host", .vendor = "host"}, "127.0.0.1"); }},
+    Parser{[](Text bytes) { borderSpeeds(decodeTopology(bytes, 3)); },
+           [] { return wire::encode(parseShorthand("cuda:1x2@1G,hip:1")); }},
     Parser{readTuning,
            [] {
              return toJson(TuningFile{4, 2, {{{4096, parseSchedule("window:2")}}}});

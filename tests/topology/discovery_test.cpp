@@ -6,7 +6,9 @@
 #include <fstream>
 
 #include "base/expect.hpp"
+#include "base/wire.hpp"
 #include "topology/cores.hpp"
+#include "topology/file.hpp"
 
 namespace hetccl::test {
 namespace {
@@ -119,6 +121,23 @@ TEST(Discovery, DeviceUsesTheNicsUnderItsOwnSwitch) {
   EXPECT_EQ(nearestNics(nics, "0000:10:00.0", sysfs.root), (std::vector{0, 2}));
   EXPECT_EQ(nearestNics(nics, "0000:A0:00.0", sysfs.root), (std::vector{1, 2}));
   EXPECT_EQ(nearestNics(nics, "", sysfs.root), (std::vector{0, 1, 2}));
+}
+
+TEST(Discovery, ATopologyFromAnotherRankIsCheckedBeforeUse) {
+  const Topology sound = parseShorthand("cuda:2x2@2x100G,host:1");
+  EXPECT_EQ(toJson(decodeTopology(wire::encode(sound), 5)), toJson(sound));
+  const std::vector<std::function<void(Topology&)>> damages = {
+      [](Topology& topology) { topology.ranks.push_back(topology.ranks.back()); },
+      [](Topology& topology) { topology.ranks[4].host = 3; },
+      [](Topology& topology) { topology.ranks[0].cluster = -1; },
+      [](Topology& topology) { topology.ranks[1].nics = {2}; },
+      [](Topology& topology) { topology.hosts.pop_back(); },
+      [](Topology& topology) { topology.clusters.emplace_back(); }};
+  for (const auto& damage : damages) {
+    Topology topology = sound;
+    damage(topology);
+    EXPECT_TRUE(says(errorOf([&] { decodeTopology(wire::encode(topology), 5); }), "malformed"));
+  }
 }
 
 }  // namespace

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <atomic>
 #include <optional>
 #include <string>
 
+#include "base/counter.hpp"
 #include "control/control.hpp"
 #include "transport/credit/inbox.hpp"
 #include "transport/credit/outbox.hpp"
@@ -11,18 +11,6 @@
 #include "transport/credit/poll_set.hpp"
 
 namespace hetccl::net {
-
-/// A count that one thread keeps and any may read. It orders nothing.
-class Meter {
-public:
-  uint64_t value() const { return value_.load(std::memory_order_relaxed); }
-  void set(uint64_t value) { value_.store(value, std::memory_order_relaxed); }
-  void add(uint64_t amount) { set(value() + amount); }
-  void raiseTo(uint64_t level) { set(std::max(value(), level)); }
-
-private:
-  std::atomic<uint64_t> value_ = 0;
-};
 
 class Channel;
 
@@ -34,9 +22,9 @@ struct Context {
   size_t allowance;              ///< How far a sender may run ahead of its credit.
   std::vector<Channel*> active;  ///< Those with work to do, in the order in which they got it.
   Pacer pacer;
-  Meter creditWaitNanoseconds;
-  Meter tcpBytes;
-  Meter verbsBytes;
+  Counter creditWaitNanoseconds;
+  Counter tcpBytes;
+  Counter verbsBytes;
 };
 
 /// What a link is on every transport: credit and matching in both directions, and noticing that the peer is gone.

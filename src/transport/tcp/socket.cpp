@@ -2,14 +2,15 @@
 
 #include <linux/sockios.h>
 #include <linux/tcp.h>
-#include <netdb.h>
+#include <netinet/in.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <string>
+
+#include "control/socket.hpp"
 
 namespace hetccl::net {
 namespace {
@@ -22,20 +23,10 @@ tcp_info tcpInfo(int fd) {
   return info;
 }
 
-std::string hostOfEnd(int fd, decltype(&::getsockname) getEnd) {
-  sockaddr_storage storage{};
-  auto* address = reinterpret_cast<sockaddr*>(&storage);
-  socklen_t size = sizeof storage;
-  std::array<char, NI_MAXHOST> host{};
-  if (getEnd(fd, address, &size) == 0)
-    ::getnameinfo(address, size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
-  return host.data();
-}
-
 }  // namespace
 
 TcpSocket::TcpSocket(Descriptor connection)
-    : descriptor_(std::move(connection)), loopback_(hostOfEnd(fd(), ::getsockname) == hostOfEnd(fd(), ::getpeername)) {
+    : descriptor_(std::move(connection)), loopback_(control::isLoopback(descriptor_)) {
   // Both are improvements that some kernels refuse.
   if (loopback_) {
     // Nothing can congest here, and BBR would only hold packets back. Reno is always built in.

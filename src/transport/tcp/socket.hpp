@@ -15,7 +15,6 @@ public:
   int fd() const { return descriptor_.get(); }
   explicit operator bool() const { return static_cast<bool>(descriptor_); }
 
-  /// Whether both ends have one address, so that no NIC or switch lies between them.
   bool isLoopback() const { return loopback_; }
   /// The kernel spaces the packets out, whatever our threads are doing. Bytes a second; may be infinite.
   void pace(double rate);

@@ -1,12 +1,12 @@
 #include "transport/tcp/transfer.hpp"
 
 #include <poll.h>
-#include <pthread.h>
 #include <sys/socket.h>
 
 #include <cerrno>
 
 #include "base/backoff.hpp"
+#include "base/thread.hpp"
 
 namespace hetccl::net {
 
@@ -44,13 +44,12 @@ void Transfer::attempt() {
 
 void Movers::hire(size_t count) {
   while (threads_.size() < count) {
-    threads_.emplace_back([this] {
-      ::pthread_setname_np(::pthread_self(), "hetccl-tcp");
+    threads_.push_back(startThread("hetccl-tcp", [this] {
       while (Transfer* transfer = await()) {
         move(*transfer);
         transfer->lent_.store(false, std::memory_order_release);
       }
-    });
+    }));
   }
 }
 
