@@ -19,12 +19,20 @@ expect() {
   [ "$(grep -cF "$2" <<<"$output")" = "$1" ]
 }
 
+# Nothing leads back: no text file, and no search path of a program or a library.
+{
+  grep -rI '' "$prefix"
+  find "$prefix" -type f \( -name '*.so*' -o -path '*/bin/*' \) -exec readelf --dynamic {} +
+} >paths
+if grep -F -e "$source/" -e "$build/" -e "$scratch/first" paths; then exit 1; fi
+
 expect 1 "$prefix/" ldd "$hetccl"
 expect 1 "$prefix/$libdir/hetccl/libhetccl-opencl.so" "$hetccl" doctor
 
 cmake -S examples -B with-cmake -DCMAKE_PREFIX_PATH="$prefix"
 cmake --build with-cmake
 expect 3 'is 6' "$hetccl" run -n 3 --devices host,opencl,host -- with-cmake/ring
+expect 1 'step 5: 3 ranks' "$hetccl" run -n 4 -- with-cmake/shrink
 
 read -ra flags < <(PKG_CONFIG_PATH=$prefix/$libdir/pkgconfig pkg-config --cflags --libs hetccl)
 cc -std=c99 -pedantic -Werror examples/allreduce.c "${flags[@]}" -Wl,-rpath,"$prefix/$libdir" -o with-pkg-config
