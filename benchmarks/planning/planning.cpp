@@ -1,5 +1,5 @@
 // Times how long one rank of a huge job takes to build its Job and to plan each collective, and prints the slowest
-// first. The optional argument is the number of ranks, a multiple of 256: by default 16,384.
+// first. The optional argument is the number of ranks, a multiple of 256 up to the default of 16,384.
 
 #include <fmt/core.h>
 
@@ -94,14 +94,10 @@ void timeCollective(std::vector<Cell>& cells, const Job& job, Collective collect
 
 void timeLayout(std::vector<Cell>& cells, const std::string& layout) {
   const Topology topology = parseShorthand(layout);
-  const Settings roomy{.bufferSize = std::max(64 * MiB, 8 * KiB * topology.size())};
-  cells.push_back(
-      {fmt::format("{:<34} {}", "building the Job", layout), millisecondsOf([&] { Job(topology, roomy); })});
+  cells.push_back({fmt::format("{:<34} {}", "building the Job", layout), millisecondsOf([&] { Job(topology, {}); })});
 
   for (const bool native : {false, true}) {
-    Settings settings = roomy;
-    settings.native = native;
-    const Job job(topology, settings);
+    const Job job(topology, {.native = native});
     if (native && !job.native(0)) continue;
     for (int kind = 0; kind <= static_cast<int>(Collective::barrier); ++kind) {
       timeCollective(cells, job, static_cast<Collective>(kind), layout + (native ? ", with libraries" : ""));
@@ -109,9 +105,7 @@ void timeLayout(std::vector<Cell>& cells, const std::string& layout) {
   }
   for (const char* schedule :
        {"linear", "pairwise", "window:8", "same-order:8", "block:64", "bruck", "forward", "aggregate"}) {
-    Settings settings = roomy;
-    settings.alltoall = parseSchedule(schedule);
-    const Job job(topology, settings);
+    const Job job(topology, {.alltoall = parseSchedule(schedule)});
     for (const Collective collective : {Collective::alltoAll, Collective::alltoAllV}) {
       timeCollective(cells, job, collective, fmt::format("{}, HETCCL_ALLTOALL={}", layout, schedule));
     }
@@ -123,7 +117,7 @@ void timeLayout(std::vector<Cell>& cells, const std::string& layout) {
 
 int main(int argc, char** argv) try {
   using namespace hetccl;
-  const int ranks = argc > 1 ? values::parseInteger(argv[1], 256, maxRanks) : 16384;
+  const int ranks = argc > 1 ? values::parseInteger(argv[1], 256, 16384) : 16384;
   std::vector<Cell> cells;
   for (const std::string& layout : layoutsOf(ranks)) timeLayout(cells, layout);
   std::ranges::sort(cells, std::greater(), &Cell::milliseconds);

@@ -120,6 +120,9 @@ void Job::listNativeCommunicators() {
 
 Rank Job::border(int cluster, double where) const {
   const Site& site = sites_[cluster];
+  const size_t count = site.borders.size();
+  if (site.evenBorders)
+    return site.borders[std::min(count - 1, static_cast<size_t>(where * static_cast<double>(count)))];
   const auto found = std::upper_bound(site.borderEnds.begin(), site.borderEnds.end() - 1, where);
   return site.borders[found - site.borderEnds.begin()];
 }
