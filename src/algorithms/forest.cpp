@@ -3,7 +3,6 @@
 // ranks differ, every link has its share. On one host this is a direct reduce-scatter and all-gather; over several
 // clusters it is the three stages: inside, between, inside.
 
-#include <algorithm>
 #include <utility>
 
 #include "algorithms/catalogue.hpp"
@@ -57,20 +56,24 @@ std::vector<Interval> intervalsFor(const Job& job, const Call& call, TreeStyle::
   return {{{0, call.bytes()}, job.border(cluster, 0)}};
 }
 
-}  // namespace
-
-Algorithm forest(const Job& job, const Call& call, TreeStyle::Aim aim) {
-  TreeStyle style{aim, call.reduces(), !call.reduces() || call.collective() == Collective::allReduce};
-  for (int cluster = 0; cluster < static_cast<int>(job.sites().size()); ++cluster) {
+TreeStyle styleFor(const Job& job, const Call& call, TreeStyle::Aim aim) {
+  const bool descends = !call.reduces() || call.collective() == Collective::allReduce;
+  TreeStyle style{.aim = aim, .climbs = call.reduces(), .descends = descends};
+  for (int cluster = 0; cluster < std::ssize(job.sites()); ++cluster) {
     const bool border = call.reduces() && job.reduceWay(cluster, call.signature.type()) == ReduceWay::border;
     const Inside native = border ? Inside::nativeWithBorder : Inside::native;
     style.inside.push_back(nativeHandles(job, cluster, call) ? native : Inside::ours);
   }
-  const std::vector<Interval> intervals = intervalsFor(job, call, aim);
-  const Pipeline pipeline(job, std::make_shared<Forest>(job, call, style, intervals));
+  return style;
+}
 
-  const char* name = intervals.size() == 1 ? "tree" : job.sites().size() == 1 ? "forest" : "three-stage";
-  return {name, [&job, pipeline, style](Rank self) {
+}  // namespace
+
+Algorithm forest(const Job& job, const Call& call, TreeStyle::Aim aim) {
+  const TreeStyle style = styleFor(job, call, aim);
+  const auto trees = std::make_shared<Forest>(job, call, style, intervalsFor(job, call, aim));
+  const char* name = trees->count() == 1 ? "tree" : job.sites().size() == 1 ? "forest" : "three-stage";
+  return {name, [&job, style, pipeline = Pipeline(job, trees)](Rank self) {
             PlanBuilder plan;
             // A vendor's library checks no signature, so its ranks agree before any of its results is passed on.
             const int cluster = job.clusterOf(self);

@@ -51,8 +51,7 @@ Algorithm alongRoutes(const Job& job, std::string name, std::vector<Route> route
 }
 
 Algorithm alongRoutes(const Job& job, std::string name, std::shared_ptr<const Flows> flows, bool strict) {
-  const Pipeline pipeline(job, std::move(flows));
-  return {std::move(name), [pipeline, strict](Rank self) {
+  return {std::move(name), [pipeline = Pipeline(job, std::move(flows)), strict](Rank self) {
             PlanBuilder plan;
             pipeline.addTo(plan, self);
             plan->strict = strict;
