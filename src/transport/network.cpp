@@ -1,8 +1,8 @@
 #include "transport/network.hpp"
 
-#include <map>
 #include <mutex>
 
+#include "control/exit_hook.hpp"
 #include "transport/tcp/tcp_channel.hpp"
 #include "transport/verbs/verbs_channel.hpp"
 
@@ -23,7 +23,8 @@ public:
   State(Control& control, const Topology& topology, const Settings& settings, Device& device, Options options)
       : context_{control, topology, settings, allowanceOfOneLink(topology, options.eagerBytes)},
         fabric_(control, topology, settings, device, options.slots),
-        failure_(options.failure) {
+        failure_(options.failure),
+        links_(topology.size()) {
     requireWaysToAllPeers();
   }
 
@@ -33,12 +34,11 @@ public:
   }
 
   Link& link(Rank peer, Traffic traffic) {
+    std::atomic<Link*>& known = links_[peer][static_cast<size_t>(traffic)];
+    if (Link* link = known.load(std::memory_order_acquire)) return *link;
     const std::lock_guard lock(mutex_);
-    auto& channel = channels_[{peer, traffic}];
-    if (channel) return *channel;
-    if (usesVerbs(peer)) return *(channel = std::make_unique<net::VerbsChannel>(context_, fabric_, peer, traffic));
-    channel = std::make_unique<net::TcpChannel>(context_, tcp_, peer, traffic);
-    return *channel;
+    if (known == nullptr) known = channels_.emplace_back(makeChannel(peer, traffic)).get();
+    return *known;
   }
 
   bool progress() {
@@ -75,7 +75,7 @@ public:
     abandoned_ = true;
     tcp_.movers.stop();
     const std::lock_guard lock(mutex_);
-    for (auto& [key, channel] : channels_) channel->stop();
+    for (auto& channel : channels_) channel->stop();
   }
 
   std::string describePath(Rank peer) const {
@@ -106,6 +106,11 @@ public:
 private:
   bool usesVerbs(Rank peer) const { return !fabric_.routesTo(peer).empty(); }
 
+  std::unique_ptr<net::Channel> makeChannel(Rank peer, Traffic traffic) {
+    if (usesVerbs(peer)) return std::make_unique<net::VerbsChannel>(context_, fabric_, peer, traffic);
+    return std::make_unique<net::TcpChannel>(context_, tcp_, peer, traffic);
+  }
+
   void requireWaysToAllPeers() const {
     const Topology& topology = context_.topology;
     const Transports& allowed = context_.settings.transports;
@@ -129,23 +134,41 @@ private:
     peakGrantedBytes_.raiseTo(bytes);
   }
 
-  uint64_t retransmissions() const {
+  uint64_t sumOverChannels(uint64_t (net::Channel::*count)() const) const {
     const std::lock_guard lock(mutex_);
     uint64_t total = 0;
-    for (const auto& [key, channel] : channels_) total += channel->retransmissions();
+    for (const auto& channel : channels_) total += (*channel.*count)();
     return total;
   }
+
+  uint64_t retransmissions() const { return sumOverChannels(&net::Channel::retransmissions); }
+
+  bool failed() const { return failure_ != nullptr && failure_->happened(); }
 
   void drain() {
     Backoff backoff(0);
     for (;;) {
       // Each is asked every time, since asking is also what lets a peer that closes with us finish.
-      const auto waiting = std::ranges::count_if(channels_, [](auto& entry) { return !entry.second->drained(); });
-      if (waiting == 0 || (failure_ != nullptr && failure_->happened())) return;
+      const auto waiting = std::ranges::count_if(channels_, [](auto& channel) { return !channel->drained(); });
+      if (waiting == 0 || failed()) return;
       if (backoff.waited() > context_.settings.timeout) {
         return log(LogLevel::warning, "closing {} links whose peers have not taken all that was sent", waiting);
       }
       backoff.pause();
+    }
+  }
+
+  /// The process ends with its communicator alive, and would reset the connections. Other threads may still be driving
+  /// them, so unlike `drain` this cannot discard what arrives, and gives up sooner: two ranks might wait for each
+  /// other.
+  void lingerAtExit() const {
+    const Seconds patience = std::min(context_.settings.timeout, Seconds(30));
+    size_t least = SIZE_MAX;
+    for (Backoff backoff(0); !failed() && backoff.waited() < patience; backoff.pause()) {
+      const size_t bytes = sumOverChannels(&net::Channel::unacknowledged);
+      if (bytes == 0) return;
+      if (bytes < least) backoff.reset();
+      least = std::min(least, bytes);
     }
   }
 
@@ -159,8 +182,10 @@ private:
   Counter peakGrantedBytes_;
   Counter earlierRetransmissions_;
 
-  mutable std::mutex mutex_;  // Guards the map, not the channels.
-  std::map<std::pair<Rank, Traffic>, std::unique_ptr<net::Channel>> channels_;
+  mutable std::mutex mutex_;  // Guards the list, not the channels.
+  std::vector<std::unique_ptr<net::Channel>> channels_;
+  std::vector<std::array<std::atomic<Link*>, 2>> links_;  // By peer and Traffic. Each publishes its new channel.
+  control::ExitHook exitHook_{[this] { lingerAtExit(); }};
 };
 
 Network::Network(Control& control, const Topology& topology, const Settings& settings, Device& device, Options options)

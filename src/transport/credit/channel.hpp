@@ -54,6 +54,8 @@ public:
   virtual void stop() {}
   /// Packets that were sent twice. From any thread.
   virtual uint64_t retransmissions() const { return 0; }
+  /// Bytes of complete sends that would be lost if the process ended now. From any thread.
+  virtual uint64_t unacknowledged() const { return 0; }
   /// Grows when packets toward us are lost.
   virtual uint64_t losses() const { return 0; }
 

@@ -3,12 +3,12 @@
 #include <linux/sockios.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 
 #include "control/socket.hpp"
 
@@ -49,15 +49,19 @@ void TcpSocket::pace(double rate) {
 uint64_t TcpSocket::retransmissions() const { return tcpInfo(fd()).tcpi_total_retrans; }
 uint64_t TcpSocket::arrivalsOutOfOrder() const { return tcpInfo(fd()).tcpi_rcv_ooopack; }
 
+uint64_t TcpSocket::unacknowledged() const {
+  pollfd failed{fd(), 0, 0};
+  int bytes = 0;
+  return ::poll(&failed, 1, 0) > 0 || ::ioctl(fd(), SIOCOUTQ, &bytes) != 0 ? 0 : bytes;
+}
+
 bool TcpSocket::drained() const {
   std::array<std::byte, 16384> discarded;
   ssize_t count = 0;
   do {
     count = ::recv(fd(), discarded.data(), discarded.size(), MSG_DONTWAIT);
   } while (count > 0);
-  if (count == 0 || (errno != EAGAIN && errno != EINTR)) return true;
-  int unacknowledged = 0;
-  return ::ioctl(fd(), SIOCOUTQ, &unacknowledged) != 0 || unacknowledged == 0;
+  return count == 0 || unacknowledged() == 0;
 }
 
 }  // namespace hetccl::net

@@ -20,6 +20,8 @@ public:
   void pace(double rate);
 
   uint64_t retransmissions() const;
+  /// Bytes that the peer may yet acknowledge: 0 once the connection has failed.
+  uint64_t unacknowledged() const;
   /// Packets that arrived behind a hole, which is how a receiver sees loss.
   uint64_t arrivalsOutOfOrder() const;
 

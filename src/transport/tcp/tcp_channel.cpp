@@ -252,16 +252,10 @@ bool TcpChannel::drained() {
   return busy == 0;
 }
 
-uint64_t TcpChannel::retransmissions() const {
+uint64_t TcpChannel::sumOverSockets(uint64_t (TcpSocket::*count)() const) const {
   const std::lock_guard lock(mutex_);
   uint64_t total = 0;
-  for (const Lane& lane : lanes_) total += lane.socket ? lane.socket.retransmissions() : 0;
-  return total;
-}
-
-uint64_t TcpChannel::losses() const {
-  uint64_t total = 0;
-  for (const Lane& lane : lanes_) total += lane.socket ? lane.socket.arrivalsOutOfOrder() : 0;
+  for (const Lane& lane : lanes_) total += lane.socket ? (lane.socket.*count)() : 0;
   return total;
 }
 

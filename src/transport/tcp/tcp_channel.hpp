@@ -30,8 +30,9 @@ public:
   bool pull() override;
   void watch(PollSet& set, bool sleeping) override;
   bool drained() override;
-  uint64_t retransmissions() const override;
-  uint64_t losses() const override;
+  uint64_t retransmissions() const override { return sumOverSockets(&TcpSocket::retransmissions); }
+  uint64_t unacknowledged() const override { return sumOverSockets(&TcpSocket::unacknowledged); }
+  uint64_t losses() const override { return sumOverSockets(&TcpSocket::arrivalsOutOfOrder); }
 
 private:
   struct Outgoing {
@@ -77,6 +78,7 @@ private:
   void parse(Lane& lane, std::span<const std::byte> bytes);
   void takeHeader(const Frame& frame);
   void noteEnd(const Transfer& transfer);
+  uint64_t sumOverSockets(uint64_t (TcpSocket::*count)() const) const;
 
   TcpShared& shared_;
   const TcpPath path_;

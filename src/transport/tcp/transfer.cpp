@@ -7,6 +7,7 @@
 
 #include "base/backoff.hpp"
 #include "base/thread.hpp"
+#include "base/types.hpp"
 
 namespace hetccl::net {
 
@@ -22,11 +23,27 @@ void Transfer::add(std::span<std::byte> part) {
   left_ += part.size();
 }
 
-void Transfer::attempt() {
+/// The kernel takes longer to read a list of parts than we take to join short ones.
+ssize_t Transfer::send() {
+  constexpr int flags = MSG_DONTWAIT | MSG_NOSIGNAL;
+  std::array<char, 4 * KiB + 256> joined;
+  const msghdr message{.msg_iov = &parts_[first_], .msg_iovlen = end_ - first_};
+  if (left_ > joined.size()) return ::sendmsg(fd_, &message, flags);
+  char* end = joined.data();
+  for (const iovec& part : std::span(message.msg_iov, message.msg_iovlen)) {
+    end = std::copy_n(static_cast<const char*>(part.iov_base), part.iov_len, end);
+  }
+  return ::send(fd_, joined.data(), left_, flags);
+}
+
+ssize_t Transfer::receive() {
   msghdr message{.msg_iov = &parts_[first_], .msg_iovlen = end_ - first_};
-  const ssize_t result = direction_ == Direction::out ? ::sendmsg(fd_, &message, MSG_DONTWAIT | MSG_NOSIGNAL)
-                         : message.msg_iovlen == 1    ? ::recv(fd_, parts_[first_].iov_base, left_, MSG_DONTWAIT)
-                                                      : ::recvmsg(fd_, &message, MSG_DONTWAIT);
+  if (message.msg_iovlen > 1) return ::recvmsg(fd_, &message, MSG_DONTWAIT);
+  return ::recv(fd_, parts_[first_].iov_base, left_, MSG_DONTWAIT);
+}
+
+void Transfer::attempt() {
+  const ssize_t result = direction_ == Direction::out ? send() : receive();
   if (result <= 0) {
     error_ = result == 0 ? 0 : errno;
     outcome_ = error_ == EAGAIN || error_ == EINTR ? Outcome::partial : Outcome::ended;

@@ -42,6 +42,9 @@ public:
 private:
   friend class Movers;
 
+  ssize_t send();
+  ssize_t receive();
+
   Direction direction_;
   int fd_ = -1;
   std::array<iovec, mostParts> parts_{};  // Those from `first_` up to `end_` are left, and none of them is empty.
