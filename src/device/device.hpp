@@ -17,6 +17,9 @@ namespace hetccl {
 std::string deviceName(const hetcclPlugin& plugin, int index);
 int countDevices(const hetcclPlugin& plugin);
 
+/// CUDA and HIP give this handle to a stream that is another one on each thread.
+inline bool isPerThreadStream(hetcclStream_t stream) { return reinterpret_cast<uintptr_t>(stream) == 2; }
+
 /// An opened device of a plugin. Statuses become exceptions here, and what the plugin lacks is made up for.
 class Device {
 public:
@@ -60,6 +63,9 @@ public:
 
   /// Enqueues the program. On a device that cannot wait for flags, this thread runs it to its end instead.
   void launch(const hetcclProgram& program, hetcclStream_t stream);
+  /// These two only if the device `copiesRows`.
+  void fan(const hetcclFan& fan, hetcclStream_t stream) { check(plugin_.fan(handle_, &fan, stream), "moving rows"); }
+  void sort(const hetcclSort& sort, hetcclStream_t stream) { check(plugin_.sort(handle_, &sort, stream), "sorting"); }
   /// Raises a flag that a command awaits or will await.
   void raise(uint32_t& flag);
 

@@ -11,6 +11,12 @@ bool inOneGroup(const Cursor& earlier, const Cursor& later) {
          earlier.step().native->batch == later.step().native->batch;
 }
 
+bool isCollective(const ProgramBuilder::Entry& entry) { return entry.operation->lane->traffic == Traffic::collective; }
+
+uint32_t* nextGate(Operation& operation) { return operation.gates.flag(operation.gateCount++); }
+
+void gate(hetcclCommand& command, Operation& operation) { command.await = command.lower = nextGate(operation); }
+
 }  // namespace
 
 /// Foretells the slots that Exchange will take for one operation.
@@ -56,46 +62,56 @@ private:
   SlotCursor receiveSlots_;
 };
 
-hetcclProgram ProgramBuilder::build(std::span<const Entry> entries) {
+/// A copy with pageable memory holds up the thread that enqueues it, and so every later lane. Therefore the transfers'
+/// copies into and out of their bounce buffers are programs of their own, before and after the lanes.
+std::span<hetcclProgram> ProgramBuilder::build(std::span<const Entry> entries) {
   commands_.clear();
   addresses_.clear();
   lanes_.clear();
+  programs_.clear();
   transfers_.clear();
-  laneStart_ = 0;
-  const auto collective = [](const Entry& entry) { return entry.operation->lane->traffic == Traffic::collective; };
-  const auto native = [](const Entry& entry) { return entry.operation->plan->usesNative; };
-
-  // Collectives keep one order across communicators. The vendor's own transfers join them, and form one group.
+  laneStart_ = programStart_ = 0;
   for (const Entry& entry : entries) {
-    if (collective(entry)) add(entry, whole);
+    if (!isCollective(entry) && !entry.operation->plan->usesNative) transfers_.push_back(&entry);
   }
-  for (const Part part : {opening, body, closing}) {
+  std::ranges::sort(transfers_, {}, [](const Entry* entry) { return std::pair(entry->operation->lane, entry); });
+
+  for (const Entry* entry : transfers_) addCopies(entry->before);
+  endProgram();
+  addCollectiveLane(entries);
+  addTransferLanes();
+  endProgram();
+  for (const Entry* entry : transfers_) {
+    if (!entry->after.empty()) addEnding(*entry);
+  }
+  endProgram();
+  link();
+  return programs_;
+}
+
+/// Collectives keep one order across communicators. The vendor's own transfers join them, and form one group.
+void ProgramBuilder::addCollectiveLane(std::span<const Entry> entries) {
+  constexpr std::array parts{&ProgramBuilder::addOpening, &ProgramBuilder::addSteps, &ProgramBuilder::addClosing};
+  for (const Entry& entry : entries) {
+    if (!isCollective(entry)) continue;
+    for (const auto part : parts) (this->*part)(entry);
+  }
+  for (const auto part : parts) {
     for (const Entry& entry : entries) {
-      if (!collective(entry) && native(entry)) add(entry, part);
+      if (!isCollective(entry) && entry.operation->plan->usesNative) (this->*part)(entry);
     }
   }
   endLane();
+}
 
-  for (const Entry& entry : entries) {
-    if (!collective(entry) && !native(entry)) transfers_.push_back(&entry);
+void ProgramBuilder::addTransferLanes() {
+  const Lane* lane = nullptr;
+  for (const Entry* entry : transfers_) {
+    if (std::exchange(lane, entry->operation->lane) != entry->operation->lane) endLane();
+    addDoorbell(*entry->operation);
+    addSteps(*entry);
+    entry->after.empty() ? addClosing(*entry) : addLastWait(*entry->operation);
   }
-  std::ranges::sort(transfers_, {}, [](const Entry* entry) { return std::pair(entry->operation->lane, entry); });
-  for (size_t i = 0; i < transfers_.size(); ++i) {
-    if (i > 0 && transfers_[i]->operation->lane != transfers_[i - 1]->operation->lane) endLane();
-    add(*transfers_[i], whole);
-  }
-  endLane();
-
-  // Only now do the vectors lie still.
-  void** address = addresses_.data();
-  for (hetcclCommand& command : commands_) {
-    command.work.inputs = address;
-    command.work.outputs = address += command.work.inputCount;
-    address += command.work.outputCount;
-  }
-  const hetcclCommand* first = commands_.data();
-  for (hetcclLane& lane : lanes_) lane.commands = std::exchange(first, first + lane.commandCount);
-  return {lanes_.data(), lanes_.size()};
 }
 
 void ProgramBuilder::endLane() {
@@ -103,25 +119,56 @@ void ProgramBuilder::endLane() {
   laneStart_ = commands_.size();
 }
 
-void ProgramBuilder::add(const Entry& entry, int parts) {
-  Operation& operation = *entry.operation;
-  if ((parts & opening) != 0) {
-    operation.gateCount = 0;
-    addCopy({}).lower = operation.gates.doorbell();
-    for (const Copy& copy : entry.before) addCopy(copy);
+void ProgramBuilder::endProgram() {
+  endLane();
+  if (lanes_.size() > programStart_) programs_.push_back({nullptr, lanes_.size() - programStart_});
+  programStart_ = lanes_.size();
+}
+
+/// Sets the pointers, now that the vectors lie still.
+void ProgramBuilder::link() {
+  void** address = addresses_.data();
+  for (hetcclCommand& command : commands_) {
+    command.work.inputs = address;
+    command.work.outputs = address += command.work.inputCount;
+    address += command.work.outputCount;
   }
-  if ((parts & body) != 0 && !operation.binding.onHost) addSteps(entry);
-  if ((parts & closing) != 0) {
-    uint32_t* last = operation.gates.flag(operation.gateCount++);
-    addCopy({}).await = last;
-    for (const Copy& copy : entry.after) addCopy(copy);
-    commands_.back().lower = last;
-  }
+  const hetcclCommand* command = commands_.data();
+  for (hetcclLane& lane : lanes_) lane.commands = std::exchange(command, command + lane.commandCount);
+  const hetcclLane* lane = lanes_.data();
+  for (hetcclProgram& program : programs_) program.lanes = std::exchange(lane, lane + program.laneCount);
+}
+
+void ProgramBuilder::addOpening(const Entry& entry) {
+  addDoorbell(*entry.operation);
+  addCopies(entry.before);
+}
+
+void ProgramBuilder::addClosing(const Entry& entry) {
+  addLastWait(*entry.operation);
+  addEnding(entry);
+}
+
+void ProgramBuilder::addDoorbell(Operation& operation) {
+  operation.gateCount = 0;
+  addCopy({}).lower = operation.gates.doorbell();
+}
+
+void ProgramBuilder::addLastWait(Operation& operation) { addCopy({}).await = nextGate(operation); }
+
+void ProgramBuilder::addEnding(const Entry& entry) {
+  addCopies(entry.after);
+  commands_.back().lower = entry.operation->gates.flag(entry.operation->gateCount - 1);
+}
+
+void ProgramBuilder::addCopies(std::span<const Copy> copies) {
+  for (const Copy& copy : copies) addCopy(copy);
 }
 
 void ProgramBuilder::addSteps(const Entry& entry) {
   Operation& operation = *entry.operation;
   const Binding& binding = operation.binding;
+  if (binding.onHost) return;
   Slots slots(entry, rings_);
   Cursor previous;  // At the last native step.
   for (Cursor cursor(operation.plan->loops); !cursor.done(); cursor.next()) {
@@ -137,7 +184,7 @@ void ProgramBuilder::addSteps(const Entry& entry) {
       std::byte* chunk = binding.hostChunk + cacheLine;
       const auto own = std::ranges::find_if(step.inputs, &Operand::local);
       const size_t scalarBytes = binding.scalar.onDevice != nullptr ? sizeOf(binding.signature.type()) : 0;
-      uint32_t* fetch = operation.gates.flag(operation.gateCount++);
+      uint32_t* fetch = nextGate(operation);
       addCopy({binding.hostChunk, binding.scalar.onDevice, scalarBytes}).await = fetch;
       addCopy({chunk, binding.at(cursor, *own), task_.bytes}).lower = fetch;
       gate(addCopy(step.outputs[0].local() ? Copy{task_.outputs[0], chunk, task_.bytes} : Copy{}), operation);
@@ -186,7 +233,7 @@ void ProgramBuilder::addPages(const Entry& entry, const Cursor& cursor) {
     pages.forEachPiece(cursor.offset({}), task_.bytes,
                        [&](std::byte* piece, size_t at, size_t bytes) { addCopy(copyOf(piece, at, bytes)); });
   }
-  commands_[first].await = commands_.back().lower = entry.operation->gates.flag(entry.operation->gateCount++);
+  commands_[first].await = commands_.back().lower = nextGate(*entry.operation);
 }
 
 void ProgramBuilder::addRows(const Copy& copy, const hetcclRows& rows, size_t first) {
@@ -220,10 +267,6 @@ hetcclCommand& ProgramBuilder::addCopy(const Copy& copy) {
   addresses_.push_back(const_cast<void*>(copy.from));
   addresses_.push_back(copy.to);
   return command;
-}
-
-void ProgramBuilder::gate(hetcclCommand& command, Operation& operation) {
-  command.await = command.lower = operation.gates.flag(operation.gateCount++);
 }
 
 }  // namespace hetccl

@@ -25,14 +25,22 @@ public:
     bool copiesRows = false;  ///< As in hetcclDeviceInfo.
   };
 
-  /// One program for all of a group's operations on one stream. It sets their gate counts, and lasts until the next.
-  hetcclProgram build(std::span<const Entry> entries);
+  /// The programs, to be launched in turn, for all of a group's operations on one stream. It sets their gate counts.
+  /// They last until the next call.
+  std::span<hetcclProgram> build(std::span<const Entry> entries);
 
 private:
   class Slots;
-  enum Part { opening = 1, body = 2, closing = 4, whole = 7 };
 
-  void add(const Entry& entry, int parts);
+  void addCollectiveLane(std::span<const Entry> entries);
+  void addTransferLanes();
+  void addOpening(const Entry& entry);
+  void addClosing(const Entry& entry);
+  void addCopies(std::span<const Copy> copies);
+  /// Adds the copies that follow the last gate, and then lowers it.
+  void addEnding(const Entry& entry);
+  void addDoorbell(Operation& operation);
+  void addLastWait(Operation& operation);
   void addSteps(const Entry& entry);
   void addNative(const Entry& entry, const Cursor& cursor);
   void addPages(const Entry& entry, const Cursor& cursor);
@@ -40,14 +48,17 @@ private:
   void addRows(const Copy& copy, const hetcclRows& rows, size_t first);
   hetcclCommand& addWork(const Task& task);
   hetcclCommand& addCopy(const Copy& copy);
-  static void gate(hetcclCommand& command, Operation& operation);
   void endLane();
+  void endProgram();
+  void link();
 
   std::vector<hetcclCommand> commands_;
   std::vector<void*> addresses_;  ///< The inputs, then the outputs, of each command in turn.
   std::vector<hetcclLane> lanes_;
+  std::vector<hetcclProgram> programs_;
   size_t laneStart_ = 0;
-  std::vector<const Entry*> transfers_;
+  size_t programStart_ = 0;
+  std::vector<const Entry*> transfers_;  ///< Sends and receives that are not the vendor's, by lane.
   std::vector<SlotCursor> rings_;
   Task task_;
 };

@@ -62,8 +62,11 @@ void Submission::prepare(const std::vector<Request>& requests) {
       operations_.push_back(entry.operation);
       if (!request.communicator->blocks(request)) streamOf(request).entries.push_back(std::move(entry));
     }
-    for (Stream& stream : std::span(streams_).first(streamCount_))
-      stream.program = stream.builder.build(stream.entries);
+    for (Stream& stream : std::span(streams_).first(streamCount_)) {
+      stream.programs = stream.builder.build(stream.entries);
+      if (!isPerThreadStream(stream.stream) || launchesHere(stream)) continue;
+      throw Error(hetcclInvalidUsage, "a group that uses the per-thread default stream can use no other stream");
+    }
   } catch (...) {
     for (size_t i = 0; i < operations_.size(); ++i) requests[i].communicator->recycle(*operations_[i]);
     throw;
@@ -72,25 +75,29 @@ void Submission::prepare(const std::vector<Request>& requests) {
     if (stream.entries[0].operation->capture == 0) continue;
     const auto token = std::make_shared<std::atomic<bool>>(false);
     for (const ProgramBuilder::Entry& entry : stream.entries) entry.operation->dropped = token;
-    stream.program.release = noteGraphDropped;
-    stream.program.releaseContext = new DropToken(token);
+    stream.programs.front().release = noteGraphDropped;
+    stream.programs.front().releaseContext = new DropToken(token);
   }
 }
 
 void Submission::launch(Stream& stream) {
   try {
-    stream.device->launch(stream.program, stream.stream);
+    for (const hetcclProgram& program : stream.programs) stream.device->launch(program, stream.stream);
   } catch (...) {
     for (const ProgramBuilder::Entry& entry : stream.entries) entry.operation->unlaunched = true;
     throw;
   }
 }
 
-void Submission::launchAndWait(const std::vector<Request>& requests) {
-  // A launch that blocks must not keep the group's other calls from the progress that it waits for. One that runs the
-  // whole program also needs this thread free, to release it after a failure.
+/// A launch that blocks must not keep the group's other calls from the progress that it waits for. One that runs the
+/// whole program also needs this thread free, to release it after a failure.
+bool Submission::launchesHere(const Stream& stream) const {
   const bool alone =
       streamCount_ == 1 && std::ranges::none_of(operations_, [](Operation* each) { return each->gateCount == 0; });
+  return stream.device->isHost() || (alone && stream.device->info().launches != 0);
+}
+
+void Submission::launchAndWait(const std::vector<Request>& requests) {
   std::vector<std::future<void>> launches;
   std::optional<Error> error;
   const auto attempt = [&](const auto& action) {
@@ -102,7 +109,7 @@ void Submission::launchAndWait(const std::vector<Request>& requests) {
     }
   };
   for (Stream& stream : std::span(streams_).first(streamCount_)) {
-    if (stream.device->isHost() || (alone && stream.device->info().launches != 0)) {
+    if (launchesHere(stream)) {
       attempt([&] { launch(stream); });
     } else {
       launches.push_back(std::async(std::launch::async, [&stream] { launch(stream); }));

@@ -19,11 +19,12 @@ private:
     hetcclStream_t stream;
     std::vector<ProgramBuilder::Entry> entries;
     ProgramBuilder builder;
-    hetcclProgram program;
+    std::span<hetcclProgram> programs;
   };
 
   void prepare(const std::vector<Request>& requests);
   Stream& streamOf(const Request& request);
+  bool launchesHere(const Stream& stream) const;
   void launchAndWait(const std::vector<Request>& requests);
   static void launch(Stream& stream);
   void runBlocking(const std::vector<Request>& requests);

@@ -80,6 +80,19 @@ TEST_F(Layouts, PageableMemoryIsReadInStreamOrder) {
   });
 }
 
+/// Such a group is enqueued from other threads, where the handle names other streams.
+TEST_F(Layouts, AGroupCannotMixThePerThreadStreamWithAnother) {
+  Job("cuda").onProcesses([](Communicator& comm) {
+    const Stream other(comm);
+    hetcclGroupStart();
+    comm.barrier(cudaStreamPerThread);
+    comm.barrier(other.get());
+    EXPECT_EQ(hetcclGroupEnd(), hetcclInvalidUsage);
+    comm.barrier(cudaStreamPerThread);
+    comm.synchronize(cudaStreamPerThread);
+  });
+}
+
 TEST_F(Layouts, TheStandInIsNeverTakenForTheVendorsLibrary) {
   const Finished doctor = runProgram({HETCCL_COMMAND, "doctor"}, {"HETCCL_NATIVE_LIBRARY=" HETCCL_STAND_IN});
   EXPECT_NE(doctor.out.find("hetccl's own stand-in"), std::string::npos) << doctor.out << doctor.err;

@@ -92,6 +92,22 @@ TEST_F(Stalls, NoneWithBlockingLaunches) {
   withEveryGate();
 }
 
+/// A copy to pageable memory holds up the thread that enqueues it. With IPC, such buffers pass through the device.
+TEST_F(Stalls, NoneInAGroupOfTransfersOfPageableMemory) {
+  Job("cuda cuda cuda", {{"HETCCL_NATIVE", "0"}, {"HETCCL_TIMEOUT", "20"}}).onProcesses([](Communicator& comm) {
+    const std::array<int, 2> sent{comm.rank(), comm.rank() + 10};
+    std::array<int, 2> received{};
+    const int before = (comm.rank() + 2) % 3;
+    {
+      const Group group;
+      for (int& value : received) comm.recv(&value, 1, before);
+      for (const int& value : sent) comm.send(&value, 1, (comm.rank() + 1) % 3);
+    }
+    comm.synchronize();
+    EXPECT_EQ(received, (std::array{before, before + 10}));
+  });
+}
+
 TEST_F(Stalls, AnAbortReleasesAHeldStream) {
   for (const char* gates : everyGate) {
     Job("cuda/a host", {{"HETCCL_GATES", gates}}).onProcesses([](Communicator& comm) {
