@@ -53,7 +53,7 @@ std::vector<CheckResult> checkConformance(const std::shared_ptr<Device>& device,
   using namespace conformance;
   std::vector<CheckResult> results;
   bool hung = false;
-  for (const auto& checks : {memoryChecks(), programChecks(), reductionChecks(), nativeChecks()}) {
+  for (const auto& checks : {memoryChecks(), programChecks(), reductionChecks(), rowChecks(), nativeChecks()}) {
     for (const Check& check : checks) {
       CheckResult result{std::string(check.name), Outcome::skipped, "an earlier check hangs"};
       if (!hung) {

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <atomic>
-#include <charconv>
 #include <map>
 #include <mutex>
 #include <tuple>
 
 #include "base/backoff.hpp"
 #include "base/log.hpp"
+#include "base/text.hpp"
 #include "device/host_plugin.hpp"
 #include "device/inline_launch.hpp"
 #include "device/loader.hpp"
@@ -27,11 +27,8 @@ DeviceChoice namedDevice(std::string_view name, std::string_view pluginPath) {
   const size_t colon = name.find(':');
   const hetcclPlugin& plugin = loadPlugin(name.substr(0, colon), pluginPath);
   if (colon == std::string_view::npos) return {&plugin, std::max(currentIndex(plugin), 0)};
-  int index = 0;
-  const auto [end, error] = std::from_chars(name.begin() + colon + 1, name.end(), index);
-  if (error != std::errc() || end != name.end())
-    throw Error(hetcclInvalidArgument, "the device '{}' needs a number after its colon", name);
-  return {&plugin, index};
+  if (const auto index = parseNumber<int>(name.substr(colon + 1))) return {&plugin, *index};
+  throw Error(hetcclInvalidArgument, "the device '{}' needs a number after its colon", name);
 }
 
 /// Only a runtime that is loaded can be in use, so a job on the processor loads no plugin.
@@ -87,6 +84,11 @@ Device::Device(const hetcclPlugin& plugin, int index, const std::string& gates)
   info_.model[sizeof info_.model - 1] = info_.pciAddress[sizeof info_.pciAddress - 1] = '\0';
   if (!plugin.launch) info_.launches = 0;
   if (!info_.launches) info_.reduceTypes = 0;
+  if (info_.copiesRows && !(info_.launches && plugin.fan && plugin.sort)) {
+    plugin.close(handle_);
+    throw Error(hetcclInvalidArgument, "{} sets copiesRows, which needs launches and the functions fan and sort",
+                name_);
+  }
 }
 
 Device::~Device() { plugin_.close(handle_); }

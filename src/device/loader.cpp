@@ -8,9 +8,9 @@
 #include <filesystem>
 #include <mutex>
 #include <set>
-#include <sstream>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "device/host_plugin.hpp"
 
 namespace hetccl {
@@ -49,10 +49,7 @@ fs::path findOwnFolder() {
 const fs::path ownFolder = findOwnFolder();
 
 std::vector<std::string> pluginFolders(std::string_view pluginPath) {
-  std::vector<std::string> folders;
-  std::istringstream given{std::string(pluginPath)};
-  for (std::string folder; std::getline(given, folder, ':');)
-    if (!folder.empty()) folders.push_back(folder);
+  std::vector<std::string> folders = splitAt(pluginPath, ":");
   if (ownFolder.empty()) return folders;
   if (ownFolder.filename() != "bin") {
     folders.push_back(ownFolder / "hetccl");

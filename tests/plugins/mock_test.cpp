@@ -77,6 +77,32 @@ TEST(Mock, EveryVariantConforms) {
   for (int variant = 0; variant < mock::variantCount; ++variant) expectConformance(openMock(variant), 12);
 }
 
+TEST(Mock, WrongRowKernelsAreFound) {
+  static const hetcclPlugin& right = openMock(mock::kernelOnly)->plugin();
+  static hetcclPlugin wrong = right;  // A failed check keeps its device.
+  wrong.fan = [](hetcclDevice* device, const hetcclFan* fan, hetcclStream_t stream) {
+    hetcclFan unweighted = *fan;
+    unweighted.weights = nullptr;
+    return right.fan(device, &unweighted, stream);
+  };
+  wrong.sort = [](hetcclDevice* device, const hetcclSort* sort, hetcclStream_t stream) {
+    hetcclSort lenient = *sort;
+    ++lenient.keyLimit;
+    return right.sort(device, &lenient, stream);
+  };
+  std::vector<std::string> failures;
+  for (const CheckResult& result : checkConformance(std::make_shared<Device>(wrong, mock::kernelOnly, "auto"))) {
+    if (result.outcome == CheckResult::Outcome::failed) failures.push_back(result.detail);
+  }
+  EXPECT_THAT(failures, testing::ElementsAre(HasSubstr("with lines and weights"), HasSubstr("went unreported")));
+}
+
+TEST(Mock, RowKernelsMustBeThereIfTheyAreOffered) {
+  hetcclPlugin lacking = openMock(mock::kernelOnly)->plugin();
+  lacking.sort = nullptr;
+  EXPECT_THAT(errorOf([&] { Device(lacking, mock::kernelOnly, "auto"); }), HasSubstr("fan and sort"));
+}
+
 TEST(Example, Conforms) { expectConformance(Device::open({.device = "example", .pluginPath = HETCCL_MOCK_FOLDER}), 9); }
 
 TEST(Mock, TheHostCannotReadDeviceMemory) {

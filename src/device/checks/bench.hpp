@@ -68,6 +68,7 @@ struct Check {
 std::vector<Check> memoryChecks();
 std::vector<Check> programChecks();
 std::vector<Check> reductionChecks();
+std::vector<Check> rowChecks();
 std::vector<Check> nativeChecks();
 
 }  // namespace hetccl::conformance

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "base/backoff.hpp"
 #include "device/checks/bench.hpp"
 
 namespace hetccl::conformance {
@@ -39,7 +38,7 @@ void copiesOnTheNullStream(Bench& bench) {
   const Bytes content = bench.randomBytes(KiB);
   std::byte* memory = bench.onDevice(Bytes(KiB));
   bench.device().copy(memory, content.data(), KiB, nullptr);
-  for (Backoff backoff; !bench.device().idle(nullptr);) backoff.pause();
+  bench.device().drain(nullptr);
   expect(bench.read(memory, KiB) == content, "the null stream was idle before its copy had ended");
 }
 

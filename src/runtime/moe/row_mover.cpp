@@ -13,7 +13,7 @@ std::byte* rowAt(void* rows, size_t row, size_t rowBytes) { return static_cast<s
 
 void RowMover::run(const hetcclFan& fan, hetcclStream_t stream) const {
   if (fan.count == 0 || fan.rowBytes == 0) return;
-  if (hasKernels()) return device_.check(device_.plugin().fan(device_.handle(), &fan, stream), "moving rows");
+  if (hasKernels()) return device_.fan(fan, stream);
   if (device_.info().hostMemory == 0) return fan.sums != 0 ? sumByCopies(fan, stream) : spreadByCopies(fan, stream);
   communicator_.synchronize(stream);
   fanOnHost(fan);

@@ -48,7 +48,7 @@ void TokenRoute::routeOnDevice(const int32_t* choices, const float* weights, het
                         .first = experts.firstOwn(),
                         .buckets = config.experts,
                         .capacity = static_cast<int32_t>(config.capacity)};
-  device.check(device.plugin().sort(device.handle(), &sort, stream), "sorting tokens");
+  device.sort(sort, stream);
 }
 
 void TokenRoute::routeOnHost(const int32_t* choices, const float* weights, hetcclStream_t stream) {
