@@ -11,6 +11,7 @@ void DeviceExecutor::start(const Binding& binding, Gates& gates) {
 }
 
 bool DeviceExecutor::advance() {
+  if (!checkFault()) return false;
   bool moved = false;
   while (retire() || issue()) moved = true;
   // A schedule's bound on fan-in holds only if the senders of its next loop get no credit yet.

@@ -16,11 +16,12 @@ public:
   void start(const Binding& binding, Gates& gates);
   /// Never blocks. Says whether any step moved.
   bool advance();
-  bool finished() { return retiring_.done() && exchange_.flushed() && checkFault(); }
+  bool finished() { return retiring_.done() && exchange_.flushed(); }
   void listAwaited(std::vector<Rank>& peers) { exchange_.listAwaited(issuing_, peers); }
 
 private:
-  /// Whether the fault, if there is one to watch, can be judged yet. Throws if it is set.
+  /// Whether the fault, if there is one to watch, can be judged yet. Throws if it is set. No step may come before:
+  /// a peer would take what is sent for right.
   bool checkFault() const;
   bool issue();
   bool retire();

@@ -221,7 +221,8 @@ TEST(Moe, AGraphReplaysWithNewChoices) {
 }
 
 /// Every token makes the same choice.
-void expectRouteFailure(const char* layout, size_t capacity, int32_t expert, size_t tokens, const char* words) {
+void expectRouteFailure(const char* layout, size_t capacity, int32_t expert, size_t tokens, const char* words,
+                        bool dispatches = true) {
   mixedJob(layout).onThreads([&](Communicator& comm) {
     Arena arena(comm, 1 << 20);
     const Moe moe = makeMoe(comm, configFor(comm, 1, capacity));
@@ -231,7 +232,7 @@ void expectRouteFailure(const char* layout, size_t capacity, int32_t expert, siz
     const auto layer = [&] {
       sumOver(comm, 0);  // So that no rank fails while another still fills its arrays.
       const Route route = makeRoute(comm, moe, choices, values, tokens);
-      comm.check(hetcclMoeDispatch(values.data(), rows.data(), sizeof(float), route.get(), nullptr));
+      if (dispatches) comm.check(hetcclMoeDispatch(values.data(), rows.data(), sizeof(float), route.get(), nullptr));
       comm.check(hetcclMoeCombine(rows.data(), values.data(), 1, hetcclFloat32, 0, route.get(), nullptr));
       comm.synchronize();
     };
@@ -243,6 +244,7 @@ void expectRouteFailure(const char* layout, size_t capacity, int32_t expert, siz
 TEST(Moe, OverflowAndUnknownExpertsFailEveryRank) {
   for (const char* layout : {"host host", "mock:1 mock:7"}) {
     expectRouteFailure(layout, 5, 0, 2, "capacity");
+    for (int run = 0; run < 10; ++run) expectRouteFailure(layout, 5, 0, 2, "capacity", /*dispatches=*/false);
     expectRouteFailure(layout, 50, 99, 2, "chose");
     expectRouteFailure(layout, 0, -2, 2, "chose expert -2");
     expectRouteFailure(layout, 500, 0, mostTokens + 1, "13 tokens");
