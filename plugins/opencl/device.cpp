@@ -1,15 +1,20 @@
 #include "device.hpp"
 
 #include <CL/cl_ext.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <future>
 
+#include "base/backoff.hpp"
 #include "device/program.hpp"
 
 namespace hetccl::opencl {
 namespace {
+
+constexpr std::chrono::microseconds longestProbe{500};
 
 /// Calls a function that lists objects, once for their number and once for them.
 template <class T, class List>
@@ -21,17 +26,32 @@ std::vector<T> listOf(List list) {
   return all;
 }
 
+/// The threads that a driver starts inside `function` will not preempt whoever wakes them. Those of a driver for
+/// processors share our cores, and would only run into the lock that their waker still holds.
+template <class Function>
+auto withPatientThreads(Function function) {
+  const auto inBatchPolicy = [&] {
+    const sched_param noPriority{};
+    if (sched_getscheduler(0) == SCHED_OTHER) sched_setscheduler(0, SCHED_BATCH, &noPriority);
+    return function();
+  };
+  return std::async(std::launch::async, inBatchPolicy).get();
+}
+
 Context createContext(cl_device_id device) {
   const auto platform = infoOf<cl_platform_id>(clGetDeviceInfo, device, CL_DEVICE_PLATFORM);
   const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(platform),
                                               0};
-  return create<Context>("clCreateContext", clCreateContext, properties, 1, &device, nullptr, nullptr);
+  const auto make = [&] {
+    return create<Context>("clCreateContext", clCreateContext, properties, 1, &device, nullptr, nullptr);
+  };
+  return isProcessor(device) ? withPatientThreads(make) : make();
 }
 
 }  // namespace
 
 const std::vector<cl_device_id>& usableDevices() {
-  static const std::vector<cl_device_id> usable = [] {
+  static const std::vector<cl_device_id> usable = withPatientThreads([] {
     std::vector<cl_device_id> found;
     for (cl_platform_id platform : listOf<cl_platform_id>(clGetPlatformIDs)) {
       const auto list = [&](cl_uint room, cl_device_id* devices, cl_uint* count) {
@@ -41,7 +61,7 @@ const std::vector<cl_device_id>& usableDevices() {
         if (infoOf<cl_bitfield>(clGetDeviceInfo, device, CL_DEVICE_SVM_CAPABILITIES)) found.push_back(device);
     }
     return found;
-  }();
+  });
   return usable;
 }
 
@@ -95,18 +115,27 @@ void OpenClDevice::destroyStream(hetcclStream_t stream) {
   probes_.erase(queue.get());
 }
 
-/// OpenCL cannot say whether a queue is empty, only whether a marker has passed through it.
+/// OpenCL cannot say whether a queue is empty, only whether a marker has passed through it. An earlier query's marker
+/// says nothing of what the user has enqueued since, so each query that may succeed gives a new one a moment to pass.
 bool OpenClDevice::idle(hetcclStream_t stream) {
   cl_command_queue queue = queueOf(stream);
-  const std::lock_guard lock(mutex_);
-  Event& probe = probes_[queue];
-  if (!probe) probe = mark(queue);
+  gates_->checkCommands();
+  if (gates_->lowering(queue)) return false;
+  std::unique_lock lock(mutex_);
+  if (const auto earlier = probes_.find(queue); earlier != probes_.end()) {
+    if (!hasEnded(earlier->second)) return false;
+    probes_.erase(earlier);
+  }
+  lock.unlock();
+
+  Event probe = mark(queue);
+  for (Backoff backoff(0); !hasEnded(probe) && backoff.waited() < longestProbe;) backoff.pause();
   const cl_int status = executionStatus(probe);
   check(std::min(status, CL_SUCCESS), "an earlier command");
-  gates_->checkCommands();
-  if (status != CL_COMPLETE || gates_->lowering(queue)) return false;
-  probes_.erase(queue);
-  return true;
+  if (status == CL_COMPLETE) return true;
+  lock.lock();
+  probes_[queue] = std::move(probe);
+  return false;
 }
 
 const Reducer& OpenClDevice::reducerFor(cl_command_queue queue) {
@@ -164,9 +193,6 @@ void OpenClDevice::launch(const hetcclProgram& program, hetcclStream_t stream) {
   }
   claims.front()->lastUse = writers.front().finish();
   allocations_.hold(used, claims.front()->lastUse);
-
-  const std::lock_guard lock(mutex_);
-  probes_.erase(queue);
 }
 
 }  // namespace hetccl::opencl

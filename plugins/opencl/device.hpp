@@ -44,7 +44,7 @@ private:
   std::mutex mutex_;             ///< Guards the rest. It is not held while a program is enqueued.
   std::list<Reducer> reducers_;  ///< Ours first, then one for each context that a user's queue came from.
   std::list<LaneResources> lanes_;
-  std::map<cl_command_queue, Event> probes_;  ///< The markers of queries that have not found their queue idle yet.
+  std::map<cl_command_queue, Event> probes_;  ///< Markers that had not passed when their query ended.
 };
 
 }  // namespace hetccl::opencl

@@ -43,6 +43,10 @@ T infoOf(Function function, Object object, cl_uint name) {
   return function(object, name, sizeof(T), &value, nullptr) == CL_SUCCESS ? value : T{};
 }
 
+inline bool isProcessor(cl_device_id device) {
+  return (infoOf<cl_device_type>(clGetDeviceInfo, device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
+}
+
 inline Queue createQueue(cl_context context, cl_device_id device) {
   return create<Queue>("clCreateCommandQueue", clCreateCommandQueueWithProperties, context, device, nullptr);
 }

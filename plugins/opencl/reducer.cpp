@@ -20,7 +20,7 @@ bool hasAll(cl_device_id device, cl_device_info property, cl_bitfield wanted) {
 }  // namespace
 
 Reducer::Reducer(cl_context context, cl_device_id device, bool alwaysStage)
-    : device_(device), processor_(hasAll(device, CL_DEVICE_TYPE, CL_DEVICE_TYPE_CPU)) {
+    : device_(device), processor_(isProcessor(device)) {
   check(clRetainContext(context), "clRetainContext");
   context_.reset(context);
   sharesMemory_ =

@@ -2,9 +2,21 @@
 
 #include <pthread.h>
 
+#include "topology/cores.hpp"
+
 namespace hetccl {
 
 using namespace std::chrono_literals;
+
+namespace {
+
+/// For a device rank's caller, its proxy and its vendor's threads.
+constexpr size_t roomyCores = 4;
+
+}  // namespace
+
+Proxy::Proxy(Engine& engine, bool sharesCores)
+    : engine_(engine), sharesCores_(sharesCores), cramped_(!sharesCores && allowedCores().size() < roomyCores) {}
 
 Proxy::~Proxy() {
   if (!thread_.joinable()) return;
@@ -80,20 +92,20 @@ void Proxy::await(const std::function<bool()>& done) {
   const int helping = sharesCores_ ? 1 : 0;
   helpers_ += helping;
   const ScopeExit leave([&] { helpers_ -= helping; });
-  for (Backoff backoff = engine_.backoff(); !done();) {
-    if (!sharesCores_) {
-      backoff.pause();
-    } else if (help()) {
+  for (Backoff backoff = this->backoff(); !done();) {
+    if ((sharesCores_ || cramped_) && help()) {
       backoff.reset();
-    } else {
+    } else if (sharesCores_) {
       backoff.pause([&](Clock::duration limit) { nap(limit, backoff.waited()); });
+    } else {
+      backoff.pause();
     }
   }
 }
 
 void Proxy::serve() {
   pthread_setname_np(pthread_self(), "hetccl-proxy");
-  Backoff backoff = engine_.backoff();
+  Backoff backoff = this->backoff();
   uint64_t seen = 0;
   auto lastBusy = Clock::now();
   for (bool stopping = false; !stopping;) {

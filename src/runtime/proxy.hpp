@@ -16,7 +16,7 @@ class Proxy {
 public:
   /// On a host rank (`sharesCores`) the application needs the cores. There, a thread that waits for an operation drives
   /// the engine itself, and the proxy stands in only when nobody waits.
-  Proxy(Engine& engine, bool sharesCores) : engine_(engine), sharesCores_(sharesCores) {}
+  Proxy(Engine& engine, bool sharesCores);
   ~Proxy();
 
   void submit(Operation& operation);
@@ -37,6 +37,7 @@ public:
   void collect(std::vector<Operation*>& operations);
 
 private:
+  Backoff backoff() const { return cramped_ ? Backoff(0) : engine_.backoff(); }
   bool takeTurn();
   void serve();
   void waitForMail(Clock::duration idleFor);
@@ -45,6 +46,7 @@ private:
 
   Engine& engine_;
   bool sharesCores_;
+  bool cramped_;  ///< A device rank's threads take turns on their cores, so none spins, and one that waits helps.
 
   std::mutex turn_;  ///< Guards the engine, while `driving_`, and these three.
   bool driving_ = false;

@@ -91,6 +91,19 @@ TEST(OpenCl, AStreamIsNotIdleWhileTheUsersOwnWorkWaits) {
   synchronize(*device, user.queue.get());
 }
 
+TEST(OpenCl, AQuerySeesWhatTheUserEnqueuedSinceTheLast) {
+  const auto device = openDevice("opencl");
+  const UsersOpenCl user(device->ownedStream().get());
+  for (int round = 0; round < 2; ++round) {
+    const auto hold = opencl::create<opencl::Event>("event", clCreateUserEvent, user.context.get());
+    cl_event held = hold.get();
+    ASSERT_EQ(clEnqueueBarrierWithWaitList(user.queue.get(), 1, &held, nullptr), 0);
+    EXPECT_FALSE(device->idle(user.queue.get())) << round;
+    clSetUserEventStatus(held, CL_COMPLETE);
+    clFinish(user.queue.get());
+  }
+}
+
 TEST(OpenCl, ARaisingIsForgottenWhenItsMemoryIsUnpinned) {
   const auto device = openDevice("opencl");
   const Mapping page(4 * KiB);
