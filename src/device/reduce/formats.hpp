@@ -37,6 +37,22 @@ struct Bfloat16 {
   }
 };
 
+#if defined(__AVX2__)
+struct Float16 {
+  using Element = uint16_t;
+  using Stored = Shorts;
+  using Value = Floats;
+
+#if defined(__AVX512F__)
+  static Value decode(Stored stored) { return _mm512_cvtph_ps(__m256i(stored)); }
+  static Stored encode(Value value) { return Shorts(_mm512_cvtps_ph(Plain<float>::encode(value), 0)); }
+#else
+  static Value decode(Stored stored) { return _mm256_cvtph_ps(__m128i(stored)); }
+  static Stored encode(Value value) { return Shorts(_mm256_cvtps_ph(Plain<float>::encode(value), 0)); }
+#endif
+};
+#endif
+
 /// Which codes of a small float are not finite numbers.
 enum class Specials {
   ieee,      ///< The top exponent holds the infinities and the NaNs.
@@ -67,6 +83,9 @@ struct SmallFloat {
   static constexpr int32_t anchor = (127 + 24 - Bias - MantissaBits) << 23;
 
   static Value decode(Stored stored) {
+#if defined(__AVX2__)
+    if constexpr (Bias <= 15) return decodeAsFloat16(stored);
+#endif
     const Words code = widen(stored);
     const Words magnitude = code & (sign - 1);
     const auto subnormal = Words(Floats(magnitude + anchor) - Floats(Words{} + anchor));
@@ -78,6 +97,17 @@ struct SmallFloat {
     }
     return Floats(bits | (code & sign) << signShift);
   }
+
+#if defined(__AVX2__)
+  /// With its mantissa in the place of a float16's, a code reads as its value over a power of two, subnormals too.
+  static Value decodeAsFloat16(Stored stored) {
+    constexpr int shift = 10 - MantissaBits;
+    const Shorts code = signExtend(stored);
+    if constexpr (Kind == Specials::ieee) return Float16::decode(code << shift);
+    const auto isNan = Kind == Specials::topIsNan ? (code & uint16_t(nan)) == uint16_t(nan) : code == uint16_t(-nan);
+    return Float16::decode((code << shift & 0xbfff) | Shorts(isNan)) * float(1 << (15 - Bias));
+  }
+#endif
 
   static Stored encode(Value value) {
     constexpr int32_t limit = (greatest << dropped) + rebias;
@@ -99,21 +129,7 @@ struct SmallFloat {
 
 // NOLINTEND(misc-redundant-expression)
 
-#if defined(__AVX2__)
-struct Float16 {
-  using Element = uint16_t;
-  using Stored = Shorts;
-  using Value = Floats;
-
-#if defined(__AVX512F__)
-  static Value decode(Stored stored) { return _mm512_cvtph_ps(__m256i(stored)); }
-  static Stored encode(Value value) { return Shorts(_mm512_cvtps_ph(Plain<float>::encode(value), 0)); }
-#else
-  static Value decode(Stored stored) { return _mm256_cvtph_ps(__m128i(stored)); }
-  static Stored encode(Value value) { return Shorts(_mm256_cvtps_ph(Plain<float>::encode(value), 0)); }
-#endif
-};
-#else
+#if !defined(__AVX2__)
 using Float16 = SmallFloat<uint16_t, 10, 15, Specials::ieee>;
 #endif
 

@@ -25,22 +25,25 @@ template <hetcclRedOp_t Op, class V>
   }
 }
 
-template <class V>
-[[gnu::noinline]] V divideIntegers(V value, int divisor) {
-  // Vector units divide no integers, but a double's quotient truncates to the right one for up to 32 bits.
-  using Exact = std::conditional_t<sizeof(Lane<V>) <= 4, double, Lane<V>>;
-  Lane<V> lanes[sizeof(V) / sizeof(Lane<V>)];
-  __builtin_memcpy(lanes, &value, sizeof value);
-  for (auto& lane : lanes) lane = Lane<V>(Exact(lane) / Exact(divisor));
-  return load<V, sizeof(V)>(lanes);
-}
-
+/// Vector units divide no integers, but a float's quotient truncates to the right one if it has bits to spare.
 template <class V>
 [[gnu::always_inline]] inline V divide(V value, int divisor) {
-  if constexpr (std::is_integral_v<Lane<V>>) {
-    return divideIntegers(value, divisor);
+  using T = Lane<V>;
+  if constexpr (std::is_floating_point_v<T> || sizeof(T) == 8) {
+    return value / T(divisor);
+  } else if constexpr (sizeof(T) == 4) {
+    using Doubles = Vector<double, 2 * registerBytes>;
+    return __builtin_convertvector(__builtin_convertvector(value, Doubles) / double(divisor), V);
   } else {
-    return value / Lane<V>(divisor);
+    using Widened = Vector<std::conditional_t<std::is_signed_v<T>, int32_t, uint32_t>>;
+    Words quotients{};
+#pragma GCC unroll 4
+    for (int shift = 0; shift < 32; shift += 8) {
+      const auto bytes = Words(Widened(value) << (24 - shift) >> 24);
+      const Floats quotient = __builtin_convertvector(bytes, Floats) / float(divisor);
+      quotients |= (__builtin_convertvector(quotient, Words) & 0xff) << shift;
+    }
+    return V(quotients);
   }
 }
 

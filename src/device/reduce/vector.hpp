@@ -87,11 +87,13 @@ template <size_t Bytes, class V>
 #if defined(__AVX512F__)
 inline Words widen(Shorts lanes) { return Words(_mm512_cvtepu16_epi32(__m256i(lanes))); }
 inline Words widen(Octets lanes) { return Words(_mm512_cvtepu8_epi32(__m128i(lanes))); }
+inline Shorts signExtend(Octets lanes) { return Shorts(_mm256_cvtepi8_epi16(__m128i(lanes))); }
 inline Shorts toShorts(Words lanes) { return Shorts(_mm512_cvtepi32_epi16(__m512i(lanes))); }
 inline Octets toOctets(Words lanes) { return Octets(_mm512_cvtepi32_epi8(__m512i(lanes))); }
 #elif defined(__AVX2__)
 inline Words widen(Shorts lanes) { return Words(_mm256_cvtepu16_epi32(__m128i(lanes))); }
 inline Words widen(Octets lanes) { return Words(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(int64_t(lanes)))); }
+inline Shorts signExtend(Octets lanes) { return Shorts(_mm_cvtepi8_epi16(_mm_cvtsi64_si128(int64_t(lanes)))); }
 inline Shorts toShorts(Words lanes) {
   return Shorts(_mm_packus_epi32(_mm256_castsi256_si128(__m256i(lanes)), _mm256_extracti128_si256(__m256i(lanes), 1)));
 }
