@@ -1,9 +1,9 @@
 #include "diagnosis/record_file.hpp"
 
-#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace hetccl {
 
@@ -56,12 +56,7 @@ Record parseRecord(std::string_view text) try {
 }
 
 Record loadRecord(const std::filesystem::path& file) try {
-  if (std::filesystem::file_size(file) > Record::mostBytes) {
-    throw Error(hetcclInvalidArgument, "it is larger than {} MiB", Record::mostBytes / MiB);
-  }
-  std::ifstream stream(file, std::ios::binary);
-  if (!stream) throw systemError("opening it");
-  return parseRecord(std::string(std::istreambuf_iterator<char>(stream), {}));
+  return parseRecord(readFile(file, Record::mostMiB));
 } catch (const std::exception& error) {
   throw Error(hetcclInvalidArgument, "{}: {}", file.string(), error.what());
 }

@@ -9,7 +9,7 @@ namespace hetccl {
 /// What a rank writes when it fails, stalls or is asked to.
 struct Record {
   static constexpr int version = 1;
-  static constexpr size_t mostBytes = 64 * MiB;
+  static constexpr size_t mostMiB = 64;
 
   std::string occasion;  ///< The error or the warning. Empty if it was asked for.
   Snapshot self;

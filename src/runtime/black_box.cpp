@@ -56,8 +56,8 @@ void BlackBox::store(std::string_view kind, std::string_view text) {
   const Snapshot& self = recorder_->identity();
   try {
     const auto file = storeFile(folder_, fmt::format("{}-{}-{}.json", kind, self.communicator, self.rank), text);
-    log(self.rank == 0 ? LogLevel::warning : LogLevel::info, "rank {}: wrote {} for hetccl report", self.rank,
-        file.string());
+    log(self.rank == 0 ? LogLevel::warning : LogLevel::info, "rank {}: wrote {} for {}", self.rank, file.string(),
+        kind == "trace" ? "Perfetto" : "hetccl report");
   } catch (const std::exception& error) {
     log(LogLevel::warning, "rank {}: cannot write its {} (HETCCL_RECORDS): {}", self.rank, kind, error.what());
   }

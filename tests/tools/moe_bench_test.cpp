@@ -11,6 +11,10 @@ TEST(MoeBench, ChecksEveryKindOfRun) {
   EXPECT_THAT(complaintOf("bench moe --capacity 1"), testing::HasSubstr("its capacity is 1"));
 }
 
+TEST(MoeBench, AnOptionBeforeItsNameIsNotIgnored) {
+  EXPECT_THAT(complaintOf("bench --devices opencl moe"), testing::HasSubstr("after moe, and not --devices"));
+}
+
 TEST(MoeBench, ReplaysARecordedRouting) {
   const ScratchFile recorded("routing.json", R"({"version": 1, "ranks": [[[0, 31], [5], [-1, 2]], []]})");
   const std::string replay = "bench moe --json --routing " + recorded.path;

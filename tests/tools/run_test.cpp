@@ -89,6 +89,15 @@ TEST(Run, RanksGetEqualSharesOfTheCoresIfThereAreEnough) {
   EXPECT_EQ(shares(cores + 1, "--no-label").count(std::to_string(cores)), cores + 1U);
 }
 
+TEST(Run, PoclGetsAThreadForEachCoreOfTheRankUnlessToldOtherwise) {
+  const std::vector<std::string> command{HETCCL_COMMAND, "run", "-n", "1",
+                                         "--",           "sh",  "-c", "echo $POCL_MAX_PTHREAD_COUNT"};
+  cpu_set_t mask;
+  ASSERT_EQ(sched_getaffinity(0, sizeof mask, &mask), 0);
+  EXPECT_EQ(runProgram(command, {"POCL_MAX_PTHREAD_COUNT="}).out, fmt::format("[0] {}\n", CPU_COUNT(&mask)));
+  EXPECT_EQ(runProgram(command, {"POCL_MAX_PTHREAD_COUNT=77"}).out, "[0] 77\n");
+}
+
 TEST(Run, FirstFailureEndsEveryProcessAndGivesItsStatus) {
   const Finished job = runUntilNoneIsLeft("exit 7");
   EXPECT_EQ(job.out, "status 7\n");

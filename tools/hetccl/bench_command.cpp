@@ -1,5 +1,4 @@
 #include <CLI/CLI.hpp>
-#include <filesystem>
 #include <memory>
 
 #include "base/error.hpp"
@@ -7,8 +6,8 @@
 #include "base/text.hpp"
 #include "bench/bench.hpp"
 #include "commands.hpp"
-#include "control/invitation.hpp"
-#include "run.hpp"
+#include "own_ranks.hpp"
+#include "run/run.hpp"
 #include "sweep/sweep.hpp"
 
 namespace hetccl {
@@ -24,8 +23,7 @@ struct BenchArguments {
   std::string type = "float32";
   std::string op = "sum";
   std::string root = "0";
-  int ranks = 0;
-  std::string devices;
+  OwnRanks ranks;
   bench::Options options;
   sweep::Arguments sweep;
 };
@@ -47,20 +45,6 @@ bench::Options interpret(const BenchArguments& typed) {
     throw Error(hetcclInvalidArgument, "-r takes a rank or all, not '{}'", typed.root);
   }
   return options;
-}
-
-/// Runs this command again as each rank, without the options that ask for that.
-int launchBench(const CLI::App& command, const BenchArguments& typed) {
-  RunOptions job;
-  job.devices = splitAt(typed.devices, ",");
-  job.ranks = typed.ranks > 0 ? typed.ranks : std::max(2, static_cast<int>(job.devices.size()));
-  job.label = false;
-  job.command = {std::filesystem::read_symlink("/proc/self/exe"), command.get_name(), typed.collective};
-  for (const CLI::Option* option : command.get_options()) {
-    if (option->get_positional() || option->check_lname("ranks") || option->check_lname("devices")) continue;
-    for (const std::string& value : option->results()) job.command.push_back(option->get_name() + "=" + value);
-  }
-  return runRanks(job);
 }
 
 }  // namespace
@@ -91,9 +75,7 @@ void addBenchCommand(CLI::App& app) {
   command->add_flag("--stream", options.hostStream, "On host ranks, queue calls on a stream instead of blocking");
   command->add_flag("--json", options.json, "Write JSON instead of a table");
   command->add_option("--output", options.output, "Write to this file instead of standard output");
-  command->add_option("--ranks", typed->ranks, "Start this many ranks here (default outside a launcher: 2)")
-      ->check(CLI::Range(1, maxRanks));
-  command->add_option("--devices", typed->devices, "Start ranks on these devices, such as host,cuda:0");
+  typed->ranks.addOptions(*command, maxLocalRanks);
   addSweepOptions(*command, typed->sweep);
 
   addMoeBench(*command);
@@ -104,10 +86,8 @@ void addBenchCommand(CLI::App& app) {
     const bench::Options understood = interpret(*typed);  // Before any rank starts, so that a mistake is told once.
     std::optional<sweep::Options> sweep;
     if (typed->sweep.wanted) sweep.emplace(typed->sweep, understood, !(typed->minBytes + typed->maxBytes).empty());
-    const auto runHere = [&] { return sweep ? sweep::runAsRank(*sweep) : bench::runAsRank(understood); };
-    const bool joins = underLauncher() && typed->ranks == 0 && typed->devices.empty();
-    const int status = joins ? !runHere() : launchBench(*command, *typed);
-    if (status != 0) throw CLI::RuntimeError(status);
+    typed->ranks.run(*command, {"bench", typed->collective},
+                     [&] { return sweep ? sweep::runAsRank(*sweep) : bench::runAsRank(understood); });
   });
 }
 

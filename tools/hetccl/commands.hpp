@@ -7,6 +7,7 @@ class App;
 
 namespace hetccl {
 
+void addRunCommand(CLI::App& app);
 void addBenchCommand(CLI::App& app);
 void addMoeBench(CLI::App& bench);
 void addPlanCommand(CLI::App& app);

@@ -5,7 +5,6 @@
 #include <cstdio>
 
 #include "commands.hpp"
-#include "run.hpp"
 
 int main(int argc, char** argv) try {
   CLI::App app("Collective communication across accelerator vendors", "hetccl");

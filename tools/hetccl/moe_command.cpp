@@ -1,20 +1,18 @@
 #include <CLI/CLI.hpp>
-#include <filesystem>
 #include <memory>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "bench/moe.hpp"
 #include "bench/routing.hpp"
 #include "commands.hpp"
-#include "control/invitation.hpp"
-#include "run.hpp"
+#include "own_ranks.hpp"
 
 namespace hetccl {
 
 void addMoeBench(CLI::App& bench) {
   struct Arguments : bench::MoeOptions {
-    int ranks = 0;
-    std::string devices;
+    OwnRanks ranks;
   };
   CLI::App* command = bench.add_subcommand("moe", "Time dispatch and combine, and check every result");
   const auto typed = std::make_shared<Arguments>();
@@ -30,22 +28,17 @@ void addMoeBench(CLI::App& bench) {
   command->add_option("--routing", typed->routing, "uniform (the default), skewed, or a file to replay");
   command->add_flag("--fp8", typed->fp8, "Dispatch 8-bit values with a scale for every 128, not bfloat16");
   command->add_flag("--json", typed->json, "Write JSON");
-  command->add_option("--ranks", typed->ranks, "Start this many ranks here (default outside a launcher: 2)")
-      ->check(CLI::Range(1, 256));
-  command->add_option("--devices", typed->devices, "Start ranks on these devices, such as host,cuda:0");
+  typed->ranks.addOptions(*command, 256);
 
-  command->callback([command, typed] {
+  command->callback([&bench, command, typed] {
+    for (const CLI::Option* option : bench.get_options()) {
+      if (option->count() == 0) continue;
+      throw Error(hetcclInvalidArgument, "bench moe takes only its own options, after moe, and not {}",
+                  option->get_name());
+    }
     const std::string word = lowerCase(trim(typed->routing));
     if (word == "uniform" || word == "skewed") typed->routing = word;
-    RunOptions job{.devices = splitAt(typed->devices, ","), .label = false};
-    job.ranks = typed->ranks > 0 ? typed->ranks : std::max(2, static_cast<int>(job.devices.size()));
-    job.command = {std::filesystem::read_symlink("/proc/self/exe"), "bench", "moe"};
-    for (const CLI::Option* option : command->get_options()) {
-      if (option->check_lname("ranks") || option->check_lname("devices")) continue;
-      for (const std::string& value : option->results()) job.command.push_back(option->get_name() + "=" + value);
-    }
-    const bool joins = underLauncher() && typed->ranks == 0 && typed->devices.empty();
-    if (const int status = joins ? !bench::runMoeAsRank(*typed) : runRanks(job)) throw CLI::RuntimeError(status);
+    typed->ranks.run(*command, {"bench", "moe"}, [&] { return bench::runMoeAsRank(*typed); });
   });
 }
 

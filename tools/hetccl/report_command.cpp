@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/settings.hpp"
 #include "commands.hpp"
+#include "common/files.hpp"
 #include "diagnosis/review.hpp"
 
 namespace hetccl {
@@ -71,7 +72,7 @@ void runReport(const ReportArguments& typed) {
                     {"verdict", verdictNames[static_cast<size_t>(each.finding.verdict)]},
                     {"because", each.finding.text}});
   }
-  if (typed.json) fmt::print("{}\n", json.dump(2));
+  if (typed.json) fmt::print("{}", jsonText(json));
 }
 
 }  // namespace

@@ -2,7 +2,8 @@
 #include <memory>
 
 #include "base/text.hpp"
-#include "run.hpp"
+#include "commands.hpp"
+#include "run/run.hpp"
 
 namespace hetccl {
 

@@ -5,10 +5,12 @@
 
 #include <fstream>
 #include <iostream>
-#include <system_error>
 
+#include "base/error.hpp"
 #include "bench/meter.hpp"
 #include "bench/report.hpp"
+#include "common/files.hpp"
+#include "common/ranks.hpp"
 
 namespace hetccl::bench {
 namespace {
@@ -64,7 +66,7 @@ bool runAsRank(const Options& options) {
   std::ofstream file;
   if (comm.rank() == 0 && !options.output.empty()) {
     file.open(options.output);
-    if (!file) throw std::system_error(errno, std::generic_category(), "cannot write " + options.output);
+    if (!file) throw systemError("cannot write " + options.output);
   }
   std::ostream& out = file.is_open() ? file : std::cout;
   const auto report = comm.rank() == 0 ? Report::make(options, places, out) : nullptr;
@@ -77,11 +79,8 @@ bool runAsRank(const Options& options) {
     if (report) report->add(result);
   }
   if (report) report->finish(wrong);
-  if (!out.flush()) throw std::runtime_error("cannot write the results");
-
-  // A launcher ends every rank once one has failed, so none may leave before the report is out.
-  comm.barrier();
-  comm.synchronize();
+  flushResults(out);
+  meet(comm);
   return wrong == 0;
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "common/ranks.hpp"
+
 namespace hetccl::bench {
 namespace {
 
@@ -80,8 +82,7 @@ Percentiles Meter::timeEach(Workload& work, int iterations) const {
   for (int call = 0; call < iterations; ++call) times[call] = tick * (stamps[call + 1] - stamps[call]);
   combine(times.data(), times.size(), hetcclMax);
   std::sort(times.begin(), times.end());
-  const auto percentile = [&](size_t percent) { return times[divideUp(times.size() * percent, 100) - 1]; };
-  return {percentile(50), percentile(95), percentile(99)};
+  return {percentile(times, 50), percentile(times, 95), percentile(times, 99)};
 }
 
 std::optional<uint64_t> Meter::countWrong(Workload& work, bool lastResultToo) {

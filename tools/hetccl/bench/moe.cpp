@@ -5,16 +5,14 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <chrono>
 #include <hetccl/hetccl.hpp>
 
-#include "bench/routing.hpp"
+#include "bench/moe_problem.hpp"
+#include "common/ranks.hpp"
 
 namespace hetccl::bench {
 namespace {
-
-using Halves = std::vector<uint16_t>;
 
 /// Values in the rank's device memory.
 template <class T>
@@ -43,68 +41,6 @@ struct Resident {
   Buffer<T> buffer;
 };
 
-/// One rank's inputs and right results. Its numbers are so small that bfloat16 holds every sum exactly.
-class MoeProblem {
-public:
-  MoeProblem(const MoeOptions& options, const Routing& routing, int rank) : routing_(routing), rank_(rank) {
-    const int ranks = static_cast<int>(routing.choices.size());
-    const int first = options.experts * rank / ranks;
-    experts = options.experts * (rank + 1) / ranks - first;
-    std::vector<std::vector<Origin>> byExpert(experts);
-    for (int source = 0; source < ranks; ++source) {
-      for (size_t entry = 0; entry < routing.choices[source].size(); ++entry) {
-        const int local = routing.choices[source][entry] - first;
-        if (local >= 0 && local < experts) byExpert[local].push_back({source, entry / routing.topK});
-      }
-    }
-    for (std::vector<Origin>& origins : byExpert) {
-      origins.resize(std::max(origins.size(), options.capacity), {-1, 0});
-      origins_.insert(origins_.end(), origins.begin(), origins.end());
-    }
-    for (size_t entry = 0; entry < routing.choices[rank].size(); ++entry) weights.push_back(entry % 3 == 0 ? 2 : 1);
-  }
-
-  Halves tokens(size_t width, bool combined) const {
-    Halves values;
-    for (size_t token = 0; token < routing_.tokens(rank_); ++token) {
-      float sum = 0;
-      for (size_t entry = token * routing_.topK; entry < (token + 1) * routing_.topK; ++entry)
-        sum += routing_.choices[rank_][entry] >= 0 ? weights[entry] : 0;
-      append(values, {rank_, token}, width, combined ? sum : 1);
-    }
-    return values;
-  }
-
-  Halves rows(size_t width) const {
-    Halves values;
-    for (const Origin& origin : origins_) append(values, origin, width, origin.rank >= 0 ? 1 : 0);
-    return values;
-  }
-
-  int experts;
-  std::vector<float> weights;
-
-private:
-  struct Origin {
-    int rank;
-    size_t token;
-  };
-
-  void append(Halves& values, const Origin& origin, size_t width, float factor) const {
-    uint64_t state = origin.token << 16 ^ origin.rank;
-    for (size_t i = 0; i < width; ++i) {
-      state = state * 6364136223846793005 + 1442695040888963407;
-      const auto value =
-          static_cast<float>(static_cast<uint32_t>(state >> 32) % (mostBenchChoices / routing_.topK + 1));
-      values.push_back(std::bit_cast<uint32_t>(value * factor) >> 16);
-    }
-  }
-
-  const Routing& routing_;
-  int rank_;
-  std::vector<Origin> origins_;
-};
-
 /// An array that a dispatch moves.
 struct Cargo {
   Cargo(const Communicator& comm, const MoeProblem& problem, size_t width)
@@ -122,8 +58,7 @@ struct Cargo {
 /// Of the slowest rank.
 template <class Work>
 double microsecondsOf(const Communicator& comm, Work work) {
-  comm.barrier();
-  comm.synchronize();
+  meet(comm);
   const auto start = std::chrono::steady_clock::now();
   work();
   comm.synchronize();
@@ -157,7 +92,7 @@ struct MoeFigures {
 
   double median(size_t phase) {
     std::ranges::sort(times[phase]);
-    return times[phase][times[phase].size() / 2];
+    return percentile(times[phase], 50);
   }
 
   void print(bool json) {
@@ -220,8 +155,7 @@ bool runMoeAsRank(const MoeOptions& options) {
   comm.allReduce(figures.totals.data(), figures.totals.data(), figures.totals.size());
   comm.synchronize();
   if (comm.rank() == 0) figures.print(options.json);
-  comm.barrier();  // A launcher ends every rank once one has failed, so none may leave before the report is out.
-  comm.synchronize();
+  meet(comm);
   return figures.totals[2] == 0;
 }
 

@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "common/files.hpp"
+
 namespace hetccl::bench {
 namespace {
 
@@ -112,7 +114,7 @@ public:
 
   void finish(uint64_t wrong) override {
     json_["wrong"] = checked_ ? Json(wrong) : Json();
-    out_ << json_.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+    out_ << jsonText(json_);
   }
 
 private:

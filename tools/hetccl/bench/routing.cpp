@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <fstream>
 #include <nlohmann/json.hpp>
 #include <random>
+
+#include "base/text.hpp"
 
 namespace hetccl::bench {
 namespace {
@@ -61,10 +61,7 @@ Routing drawRouting(int ranks, size_t tokens, int experts, int topK, bool skewed
 }
 
 Routing readRouting(const std::string& path, int experts) try {
-  constexpr size_t mostBytes = 256 << 20;
-  if (std::filesystem::file_size(path) > mostBytes) throw std::invalid_argument("it is larger than 256 MiB");
-  std::ifstream file(path);
-  return routingOf(nlohmann::json::parse(file), experts);
+  return routingOf(nlohmann::json::parse(readFile(path, /*mostMiB=*/256)), experts);
 } catch (const std::exception& error) {
   throw std::invalid_argument(fmt::format("--routing takes uniform, skewed or a file; {}: {}", path, error.what()));
 }

@@ -1,25 +1,20 @@
 #include <fmt/core.h>
 
-#include <fstream>
 #include <hetccl/hetccl.hpp>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "common/files.hpp"
+#include "common/ranks.hpp"
 #include "doctor/doctor.hpp"
 
 namespace hetccl {
 namespace {
 
-std::string reportOn(const Communicator& comm, const char* topic) {
-  const char* json = nullptr;
-  comm.check(hetcclCommReport(comm.get(), topic, &json));
-  return json;
-}
-
 /// This rank's device, and its paths. Peers that follow each other and have the same path share a line.
 std::string describePaths(const Communicator& comm) {
   std::string text = fmt::format("rank {} ({})\n", comm.rank(), comm.device());
-  const auto paths = nlohmann::json::parse(reportOn(comm, "paths"));
+  const auto paths = nlohmann::json::parse(reportOf(comm, "paths"));
   for (auto first = paths.begin(), last = first; first != paths.end(); first = ++last) {
     const auto continues = [&](const auto& next) {
       return next["path"] == (*last)["path"] && next["peer"] == (*last)["peer"].template get<int>() + 1;
@@ -64,9 +59,7 @@ void examineJob(const std::string& topologyFile) {
   const std::string paths = concatenate(comm, describePaths(comm));
   if (comm.rank() != 0) return;
   fmt::print("{}Each of the {} ranks reached every other.\n", paths, comm.size());
-  if (!topologyFile.empty() && !(std::ofstream(topologyFile) << reportOn(comm, "topology") << std::flush)) {
-    throw std::system_error(errno, std::generic_category(), "cannot write " + topologyFile);
-  }
+  if (!topologyFile.empty()) writeFile(topologyFile, reportOf(comm, "topology"));
 }
 
 }  // namespace hetccl

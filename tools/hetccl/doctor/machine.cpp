@@ -1,10 +1,10 @@
-#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>
 
 #include "base/interfaces.hpp"
+#include "common/files.hpp"
 #include "device/conformance.hpp"
 #include "device/host_reduce.hpp"
 #include "device/survey.hpp"
@@ -15,12 +15,6 @@ namespace hetccl {
 namespace {
 
 namespace fs = std::filesystem;
-
-fs::path libraryPath() {
-  Dl_info library{};
-  dladdr(reinterpret_cast<void*>(&hetcclGetVersion), &library);
-  return fs::canonical(library.dli_fname);
-}
 
 /// This program has its own copy of the loader, which must look where the library's does.
 Settings withLibrarysPlugins(Settings settings) {

@@ -1,9 +1,7 @@
 #include "page/page.hpp"
 
-#include <fstream>
 #include <nlohmann/json.hpp>
 #include <string_view>
-#include <system_error>
 
 namespace hetccl {
 namespace {
@@ -24,13 +22,6 @@ std::string pageOf(const nlohmann::ordered_json& data) {
     letter == '<' ? page += "\\u003c" : page += letter;
   }
   return page.append(emptyPage.substr(mark + dataMark.size()));
-}
-
-std::string jsonText(const nlohmann::ordered_json& data) { return data.dump(2, ' ', false, replaceBadBytes) + '\n'; }
-
-void writeFile(const std::string& path, const std::string& text) {
-  std::ofstream file(path);
-  if (!(file << text).flush()) throw std::system_error(errno, std::generic_category(), "cannot write " + path);
 }
 
 }  // namespace hetccl

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "bench/options.hpp"
+#include "common/files.hpp"
 #include "page/page.hpp"
 #include "planning/summary.hpp"
 #include "topology/file.hpp"
@@ -47,7 +48,7 @@ void explain(const Arguments& typed) {
   const Study study(job, call);
   if (!typed.html.empty()) writeFile(typed.html, pageOf({{"plan", toPicture(study)}}));
   std::cout << (typed.json ? jsonText(toJson(study)) : toText(study));
-  if (!std::cout.flush()) throw std::runtime_error("cannot write the results");
+  flushResults(std::cout);
 }
 
 }  // namespace hetccl::planning

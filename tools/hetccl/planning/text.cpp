@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "common/units.hpp"
 #include "planning/summary.hpp"
-#include "planning/units.hpp"
 
 namespace hetccl::planning {
 namespace {

@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
-#include <filesystem>
-#include <fstream>
-#include <iterator>
 #include <span>
 
 #include "base/error.hpp"
@@ -16,7 +13,6 @@
 namespace hetccl::sweep {
 namespace {
 
-constexpr size_t largestFile = 16 * MiB;
 constexpr size_t largestBlock = size_t{1} << 40;
 
 using Row = Csv::Row;
@@ -120,10 +116,7 @@ Matrix parseMatrix(const std::string& text) {
 }  // namespace
 
 Matrix loadMatrix(const std::string& path) try {
-  if (std::filesystem::file_size(path) > largestFile) throw Error(hetcclInvalidArgument, "it is larger than 16 MiB");
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw systemError("cannot read it");
-  return parseMatrix({std::istreambuf_iterator<char>(file), {}});
+  return parseMatrix(readFile(path, /*mostMiB=*/16));
 } catch (const std::exception& cause) {
   throw Error(hetcclInvalidArgument, "matrix {}: {}", path, cause.what());
 }

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "bench/workload.hpp"
+#include "common/ranks.hpp"
 
 namespace hetccl::sweep {
 namespace {
@@ -24,12 +25,7 @@ bench::Options withRoom(bench::Options options, const checking::Part& part) {
   return options;
 }
 
-/// On another communicator than the measured one, whose counters then see only the all-to-all.
-void meet(const Communicator& world) {
-  world.barrier();
-  world.synchronize();
-}
-
+/// Ranks meet on another communicator than the measured one, whose counters then see only the all-to-all.
 double timeOneCall(const Communicator& world, const bench::Workload& work, Seconds delay) {
   meet(world);
   const auto start = Steady::now();
@@ -42,12 +38,6 @@ double timeOneCall(const Communicator& world, const bench::Workload& work, Secon
 }
 
 }  // namespace
-
-std::string reportOf(const Communicator& comm, const char* topic) {
-  const char* json = nullptr;
-  comm.check(hetcclCommReport(comm.get(), topic, &json));
-  return json;
-}
 
 Measurement measure(const Communicator& world, const bench::Options& options, const Scenario& scenario,
                     const Contender& contender) {
@@ -79,15 +69,15 @@ Measurement measure(const Communicator& world, const bench::Options& options, co
 
   times = combined(world, times, hetcclMax);
   std::ranges::sort(times);
-  const auto percentile = [&](size_t percent) { return Seconds(times[divideUp(times.size() * percent, 100) - 1]); };
+  const auto timeAt = [&](size_t percent) { return Seconds(percentile(times, percent)); };
   const auto [fanIn, staged, granted, wait] =
       combined(world,
                std::array{std::max(peak("peakFanIn"), peak("peakNetworkSenders")), peak("peakStagedBytes"),
                           peak("peakGrantedBytes"), perCall("creditWaitSeconds")},
                hetcclMax);
   const auto [resent, allWrong] = combined(world, std::array{perCall("retransmissions"), wrong}, hetcclSum);
-  return {times.size(), percentile(50), percentile(95), percentile(99), fanIn,
-          staged,       granted,        Seconds(wait),  resent,         std::max(wrong, allWrong)};
+  return {times.size(), timeAt(50), timeAt(95),    timeAt(99), fanIn,
+          staged,       granted,    Seconds(wait), resent,     std::max(wrong, allWrong)};
 }
 
 }  // namespace hetccl::sweep

@@ -27,6 +27,4 @@ struct Measurement {
 Measurement measure(const Communicator& world, const bench::Options& options, const Scenario& scenario,
                     const Contender& contender);
 
-std::string reportOf(const Communicator& comm, const char* topic);
-
 }  // namespace hetccl::sweep

@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "planning/units.hpp"
+#include "common/units.hpp"
 
 namespace hetccl::sweep {
 namespace {
 
 using Json = nlohmann::ordered_json;
-using planning::bytesText;
-using planning::secondsText;
 
 std::string tableRow(const auto&... cells) {
   return fmt::format("{:>9}  {:22} {:>6} {:>10} {:>10} {:>10} {:>7} {:>6} {:>10} {:>10} {:>11} {:>7} {:>5}\n",

@@ -7,9 +7,11 @@
 #include <nlohmann/json.hpp>
 
 #include "algorithms/algorithm.hpp"
+#include "common/files.hpp"
+#include "common/ranks.hpp"
+#include "common/units.hpp"
 #include "page/page.hpp"
 #include "planning/summary.hpp"
-#include "planning/units.hpp"
 #include "runtime/tuning_file.hpp"
 #include "sweep/results.hpp"
 #include "topology/file.hpp"
@@ -38,8 +40,8 @@ public:
 
   /// Returns whether every result was right.
   bool run() {
-    show(fmt::format("# hetccl bench alltoall --sweep: {} on {}\n", planning::counted(topology_.size(), "rank"),
-                     planning::counted(topology_.hosts.size(), "host")));
+    show(fmt::format("# hetccl bench alltoall --sweep: {} on {}\n", counted(topology_.size(), "rank"),
+                     counted(topology_.hosts.size(), "host")));
     if (!scenarios_[0].bound) show("# A bandwidth bound needs several hosts, and their NICs' speeds or --gbps.\n");
     bool right = true;
     size_t done = 0;
@@ -69,7 +71,7 @@ public:
     } else if (common.json) {
       std::cout << jsonText(json);
     }
-    if (!std::cout.flush()) throw std::runtime_error("cannot write the results");
+    flushResults(std::cout);
     if (!options_.typed.tuning.empty() && right) {
       const TuningFile file{topology_.size(), static_cast<int>(topology_.hosts.size()), tuningOf(heats_)};
       writeFile(options_.typed.tuning, hetccl::toJson(file));
@@ -121,10 +123,7 @@ bool runAsRank(const Options& options) {
   Sweep sweep(world, options);
   const bool right = sweep.run();
   if (world.rank() == 0) sweep.save(right);
-
-  // A launcher ends every rank once one has failed, so none may leave before the files are written.
-  world.barrier();
-  world.synchronize();
+  meet(world);
   return right;
 }
 

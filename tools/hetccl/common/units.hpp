@@ -4,7 +4,7 @@
 
 #include <string>
 
-namespace hetccl::planning {
+namespace hetccl {
 
 /// Such as 1 rank or 2 ranks.
 inline std::string counted(size_t count, std::string_view noun) {
@@ -28,4 +28,4 @@ inline std::string secondsText(double seconds) {
   return seconds >= 1e-3 ? fmt::format("{:.4g} ms", seconds * 1e3) : fmt::format("{:.4g} us", seconds * 1e6);
 }
 
-}  // namespace hetccl::planning
+}  // namespace hetccl

@@ -3,10 +3,6 @@
 #include <string>
 #include <vector>
 
-namespace CLI {
-class App;
-}
-
 namespace hetccl {
 
 inline constexpr int maxLocalRanks = 4096;
@@ -23,7 +19,5 @@ struct RunOptions {
 /// Runs the ranks of a job on this machine, and returns the exit status of the first that failed, or 0. No process of
 /// the job outlives the call, or this process. It forks, so call it before there are other threads.
 int runRanks(const RunOptions& options);
-
-void addRunCommand(CLI::App& app);
 
 }  // namespace hetccl

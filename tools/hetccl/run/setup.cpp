@@ -1,6 +1,5 @@
-#include "run_setup.hpp"
+#include "run/setup.hpp"
 
-#include <dlfcn.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 
@@ -11,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/values.hpp"
+#include "common/files.hpp"
 #include "control/secret.hpp"
 #include "control/socket.hpp"
 #include "topology/cores.hpp"
@@ -48,13 +48,8 @@ std::vector<uint16_t> coresInOrder() {
 /// Our stand-in for the library that a program on this device was built for.
 std::string ncclStandIn(const std::string& device) {
   namespace fs = std::filesystem;
-  Dl_info library{};
-  if (!::dladdr(reinterpret_cast<void*>(&hetcclGetVersion), &library)) {
-    throw Error(hetcclSystemError, "--nccl: cannot tell where libhetccl.so is");
-  }
   const bool amd = device.empty() ? fs::exists("/dev/kfd") && !fs::exists("/dev/nvidiactl") : device.starts_with("hip");
-  std::string path =
-      fs::canonical(library.dli_fname).parent_path() / "hetccl/nccl" / (amd ? "librccl.so.1" : "libnccl.so.2");
+  std::string path = libraryPath().parent_path() / "hetccl/nccl" / (amd ? "librccl.so.1" : "libnccl.so.2");
   if (!fs::exists(path)) throw Error(hetcclInvalidUsage, "--nccl: {} is missing", path);
   if (path.find_first_of(" :") != std::string::npos) {
     throw Error(hetcclInvalidUsage, "--nccl: LD_PRELOAD cannot hold '{}', since it has a space or a colon", path);
@@ -91,6 +86,10 @@ JobSetup setUpJob(const RunOptions& options) {
   if (options.label) common.environment["PYTHONUNBUFFERED"] = "1";  // Python would hold back what goes to a pipe.
   const std::vector<uint16_t> cores = options.bind ? coresInOrder() : std::vector<uint16_t>();
   const size_t share = cores.size() / options.ranks;
+  // PoCL starts a thread for each core of the machine, and wakes them all for each command.
+  if (share > 0 && environmentValue("POCL_MAX_PTHREAD_COUNT").empty()) {
+    common.environment["POCL_MAX_PTHREAD_COUNT"] = std::to_string(share);
+  }
 
   for (int rank = 0; rank < options.ranks; ++rank) {
     RankSetup& setup = job.ranks.emplace_back(common);

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/descriptor.hpp"
-#include "run.hpp"
+#include "run/run.hpp"
 
 namespace hetccl {
 

@@ -1,4 +1,4 @@
-#include "run_processes.hpp"
+#include "run/processes.hpp"
 
 #include <sys/prctl.h>
 #include <sys/signalfd.h>

@@ -1,4 +1,4 @@
-#include "run_output.hpp"
+#include "run/output.hpp"
 
 #include <poll.h>
 

@@ -1,6 +1,6 @@
 // The launcher forks a supervisor, which starts the ranks and adopts their orphans. Each of the two ends the job when
 // the other is killed. All stay in the launcher's process group, so a terminal treats them as one command.
-#include "run.hpp"
+#include "run/run.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -16,9 +16,9 @@
 
 #include "base/backoff.hpp"
 #include "base/error.hpp"
-#include "run_output.hpp"
-#include "run_processes.hpp"
-#include "run_setup.hpp"
+#include "run/output.hpp"
+#include "run/processes.hpp"
+#include "run/setup.hpp"
 
 namespace hetccl {
 namespace {
