@@ -8,7 +8,7 @@ import random
 import pytest
 import torch
 import torch.distributed as dist
-from ranks import run
+from ranks import HOST, run
 from torch.distributed import ReduceOp
 
 MOVED_TYPES = [torch.float32, torch.bfloat16, torch.int64, torch.int16, torch.bool, torch.complex64]
@@ -223,6 +223,17 @@ def test_the_tensors_of_a_list_may_be_their_own_inputs(count):
         assert firsts(mine) == [1 - me.rank, 11 - me.rank]
 
     run(body)
+
+
+@pytest.mark.parametrize("sizes", [(300_000, 0), (1, 400_000), (200_000, 0, 300_001)])
+def test_large_uneven_lists_are_gathered_where_they_lie(sizes):
+    def body(me):
+        expected = [torch.arange(size, dtype=torch.int32) + rank for rank, size in enumerate(sizes)]
+        parts = [torch.empty_like(part) for part in expected]
+        dist.all_gather(parts, expected[me.rank])
+        assert all(map(torch.equal, parts, expected))
+
+    run(body, [HOST] * len(sizes))
 
 
 def test_the_tensors_of_a_list_may_lie_far_apart():

@@ -1,3 +1,4 @@
+import os
 import threading
 import time
 import weakref
@@ -22,6 +23,41 @@ def test_a_work_is_pending_until_every_rank_has_come():
             me.signal("issued")
         work.wait()
         assert work.is_completed() and future.value()[0].tolist() == work.result()[0].tolist() == [2, 2]
+
+    run(body)
+
+
+def without_a_spare_core():
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+
+def test_with_no_core_to_spare_a_large_collective_runs_on_the_last_rank_to_come():
+    def body(me):
+        without_a_spare_core()
+        ring = [dist.P2POp(call, torch.ones(1), 1 - me.rank) for call in (dist.isend, dist.irecv)]
+        # Only one rank batches its messages, which must not upset the count of collectives.
+        for work in dist.batch_isend_irecv(ring) if me.rank == 0 else [op.op(op.tensor, op.peer) for op in ring]:
+            work.wait()
+        if me.rank == 1:
+            me.wait_for("issued")
+        work = dist.all_reduce(torch.ones(1 << 22), async_op=True)
+        assert work.is_completed() == (me.rank == 1)
+        me.signal("issued")
+        assert work.get_future().wait()[0].unique().tolist() == [2]
+
+    run(body)
+
+
+def test_large_collectives_of_two_groups_may_be_issued_in_any_order():
+    def body(me):
+        without_a_spare_core()
+        groups = [dist.group.WORLD, dist.new_group()]
+        for _ in range(5):
+            tensors = [torch.full((100_000,), index + 1.0) for index in range(2)]
+            works = [dist.all_reduce(tensors[i], group=groups[i], async_op=True) for i in (me.rank, 1 - me.rank)]
+            for work in works:
+                work.wait()
+            assert [tensor.unique().tolist() for tensor in tensors] == [[2], [4]]
 
     run(body)
 

@@ -1,7 +1,9 @@
 #include "backend.hpp"
 
+#include <ATen/Parallel.h>
 #include <c10/util/hash.h>
 #include <pybind11/gil.h>
+#include <sched.h>
 
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 
@@ -33,6 +35,13 @@ std::shared_ptr<Communicator> connect(const c10::intrusive_ptr<c10d::Store>& sto
     offer.emplace(NativeOffer::Terms{*placement.generic, store, timeout});
   }
   return std::make_shared<Communicator>(*store, rank, size, placement.setting, timeout);
+}
+
+/// For one of so many ranks on this machine, whether they are bound to cores or not.
+int coresOfEach(int ranks) {
+  static const int online = sysconf(_SC_NPROCESSORS_ONLN);
+  cpu_set_t cores;
+  return std::min(online / ranks, sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : online);
 }
 
 struct Registry {
@@ -76,6 +85,7 @@ Backend::Backend(const c10::intrusive_ptr<c10d::Store>& store, int rank, int siz
       onlyHosts_(!store_->check({someDeviceKey})),
       pending_(std::make_shared<PendingWorks>(communicator_)),
       anySource_(store_, communicator_, rank, size) {
+  if (onlyHosts_ && communicator_->sharesMemoryWithAll(size)) arrivals_.emplace(*store_, rank, size);
   if (placement_.generic) {
     generic_.emplace(communicator_, *placement_.device);
   } else if (placement_.device) {
@@ -105,20 +115,38 @@ WorkPtr Backend::submit(Operation operation) {
   if (request.lane() == collectiveLane) collectives_.fetch_add(1, std::memory_order_relaxed);
   if (gpu_ && operation.onDevice()) return gpu_->submit(std::move(operation));
 
-  // A blocking call keeps other threads from issuing, and a pending receive or a Future's callback may need to.
-  const bool plain = !request.async && request.timeout <= milliseconds::zero() && !operation.profiledInputs;
-  if (plain && communicator_->isHost() && pending_->isEmpty()) {
-    communicator_->issue(operation.calls(), nullptr);
-    operation.runSteps();
-    return {};
-  }
+  if (arrivals_) arrivals_->reach(operation.collectives());
   std::unique_ptr<Ticket> ticket;
-  if (!operation.calls().empty()) {
+  if (runsOnCaller(operation)) {
+    communicator_->issue(operation.calls(), nullptr);
+    if (!request.async) {
+      operation.runSteps();
+      return {};
+    }
+  } else if (!operation.calls().empty()) {
     ticket = generic_ ? generic_->issue(operation) : issueOnQueue(communicator_, operation.calls());
   }
   const auto work = pending_->add(std::move(operation), std::move(ticket));
   if (!request.async) work->wait(kNoTimeout);
   return work;
+}
+
+bool Backend::runsOnCaller(const Operation& operation) {
+  const Request& request = operation.request();
+  // A blocking call keeps other threads from issuing, and a pending receive or a Future's callback may need to.
+  const bool plain = request.timeout <= milliseconds::zero() && !operation.profiledInputs;
+  if (!plain || !communicator_->isHost() || !pending_->isEmpty()) return false;
+  if (!request.async) return true;
+
+  // With no core to spare, a collective beside the caller would only take turns with it. It needs all ranks' turns to
+  // coincide, so it would cost three times as much as it does here and now.
+  constexpr size_t leastBytes = 64 << 10;
+  constexpr milliseconds longestPatience{20};
+  if (!arrivals_ || operation.collectives() < operation.calls().size()) return false;
+  size_t bytes = 0;
+  for (const Tensor& buffer : operation.buffers()) bytes += buffer.nbytes();
+  if (bytes < leastBytes || at::get_num_threads() < coresOfEach(size_)) return false;
+  return arrivals_->allFollow(std::min<Clock::duration>(std::chrono::nanoseconds(bytes), longestPatience));
 }
 
 void Backend::startCoalescing() {

@@ -6,6 +6,7 @@
 #include <torch/csrc/distributed/c10d/Backend.hpp>
 
 #include "any_source.hpp"
+#include "arrivals.hpp"
 #include "generic/queues.hpp"
 #include "gpu_streams.hpp"
 
@@ -86,6 +87,7 @@ private:
   WorkPtr run(const Request& request, at::TensorList inputs, Build&& build);
   Operation begin(const Request& request, at::TensorList inputs) const;
   WorkPtr submit(Operation operation);
+  bool runsOnCaller(const Operation& operation);
   WorkPtr receive(const Tensor& tensor, int peer, int tag);
 
   int checkedRank(int64_t rank) const;
@@ -98,6 +100,8 @@ private:
   c10::intrusive_ptr<c10d::Store> store_;  ///< With a prefix that no other group has had.
   std::shared_ptr<Communicator> communicator_;
   bool onlyHosts_;
+  /// Only where the cores do all the work of a collective, and nothing waits for a device or a network.
+  std::optional<Arrivals> arrivals_;
   std::shared_ptr<PendingWorks> pending_;
   std::optional<GpuStreams> gpu_;         ///< A rank with a PyTorch device has this ...
   std::optional<GenericQueues> generic_;  ///< ... or this.
@@ -130,13 +134,6 @@ WorkPtr Backend::run(const Request& request, at::TensorList inputs, Build&& buil
     batcher_ = std::thread::id();
     throw;
   }
-}
-
-template <class T>
-const T& only(const std::vector<T>& list) {
-  TORCH_CHECK_VALUE(list.size() == 1, "hetccl: a rank has one device, so it passes one tensor or list, not ",
-                    list.size());
-  return list[0];
 }
 
 }  // namespace hetccl::pytorch

@@ -83,6 +83,14 @@ hetcclResult_t Communicator::use(Function&& function) {
   raise(cause);
 }
 
+bool Communicator::sharesMemoryWithAll(int size) {
+  const char* paths = nullptr;
+  use([&] { return hetcclCommReport(comm_, "paths", &paths); });
+  int neighbours = 0;
+  for (; (paths = std::strstr(paths, R"("path":"shm)")) != nullptr; ++paths) ++neighbours;
+  return neighbours == size - 1;
+}
+
 void Communicator::issue(std::span<const Call> calls, hetcclStream_t stream) {
   const std::lock_guard lock(issuing_);
   use([&] { return calls.size() == 1 ? calls[0](comm_, stream) : issueGroup(calls, comm_, stream); });

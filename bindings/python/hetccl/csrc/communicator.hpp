@@ -34,6 +34,7 @@ public:
   ~Communicator() { abort("the process group was destroyed"); }
 
   bool isHost() const { return host_; }
+  bool sharesMemoryWithAll(int size);
   /// A forked child must leave its parent's communicator alone.
   bool isInherited() const { return getpid() != owner_; }
 

@@ -57,7 +57,11 @@ public:
   Tensor updateAll(at::TensorList parts);
   Tensor scratch(int64_t elements, at::ScalarType type);
 
-  void call(Call call) { calls_.push_back(std::move(call)); }
+  void call(Call collective) {
+    calls_.push_back(std::move(collective));
+    ++collectives_;
+  }
+  void transfer(Call sendOrReceive) { calls_.push_back(std::move(sendOrReceive)); }
   /// Steps run once the calls have ended, the last added first: so a step may fill a buffer from `write`.
   void afterwards(std::function<void()> step) { steps_.push_back(std::move(step)); }
   /// For a result that is not passed to `write`.
@@ -73,6 +77,8 @@ public:
   c10::Device place() const { return place_.value_or(c10::kCPU); }
   bool onDevice() const { return place_.has_value() && place_ == group_.device; }
   std::span<const Call> calls() const { return calls_; }
+  /// How many of the calls are collectives. Every rank makes the same number, however it batches them.
+  size_t collectives() const { return collectives_; }
   const Tensors& buffers() const { return buffers_; }
   const Tensors& results() const { return results_; }
   bool hasSteps() const { return !steps_.empty(); }
@@ -94,6 +100,7 @@ private:
   Tensors buffers_;
   Tensors results_;
   std::vector<Call> calls_;
+  size_t collectives_ = 0;
   std::vector<std::function<void()>> steps_;
 };
 

@@ -42,6 +42,13 @@ void addPartwiseAllGather(Operation& operation, const Tensors& outputs, const Te
     parts.push_back(operation.write(outputs[root]));
     from = operation.keepApart(from, parts[root], root == operation.rank() ? std::optional(0) : std::nullopt);
   }
+  if (operation.size() == 2) {  // Both directions at once, where broadcasts would take turns.
+    Tensors sent(2, from);
+    Tensor& own = parts[operation.rank()];
+    if (from.data_ptr() == own.data_ptr()) sent[operation.rank()] = own = Tensor();
+    return addAlltoAllv(operation, sharesWhereTheyLie(sent, from.scalar_type()),
+                        sharesWhereTheyLie(parts, from.scalar_type()));
+  }
   for (int root = 0; root < operation.size(); ++root) {
     const Buffer to(parts[root]);
     const void* source = root == operation.rank() ? from.data_ptr() : to.data;

@@ -12,7 +12,7 @@ inline bool goesPartwise(const Operation& operation, size_t bytes) {
 }
 bool goesPartwise(const Operation& operation, const Tensors& parts);
 
-/// A broadcast from each rank.
+/// A broadcast from each rank, or an exchange between two.
 void addPartwiseAllGather(Operation& operation, const Tensors& outputs, const Tensor& input);
 /// A reduction to each rank.
 void addPartwiseReduceScatter(Operation& operation, const Tensor& output, const Tensors& inputs,

@@ -2,6 +2,7 @@
 // compared, so that receiving in another order is an error instead of a swap.
 
 #include "backend.hpp"
+#include "checks.hpp"
 #include "types.hpp"
 
 namespace hetccl::pytorch {
@@ -28,11 +29,11 @@ WorkPtr Backend::send(Tensors& tensors, int peer, int tag) {
     const Buffer buffer(operation.read(only(tensors)));
     operation.addResult(tensors[0]);
     if (tag != 0) {
-      operation.call(
+      operation.transfer(
           [header = operation.scratch(1, at::kInt).fill_(tag).data_ptr(), peer](
               hetcclComm_t comm, hetcclStream_t stream) { return hetcclSend(header, 1, tagType, peer, comm, stream); });
     }
-    operation.call([buffer, peer](hetcclComm_t comm, hetcclStream_t stream) {
+    operation.transfer([buffer, peer](hetcclComm_t comm, hetcclStream_t stream) {
       return hetcclSend(buffer.data, buffer.count, buffer.type, peer, comm, stream);
     });
   });
@@ -48,11 +49,11 @@ WorkPtr Backend::receive(const Tensor& tensor, int peer, int tag) {
     if (tag != 0) {
       const Tensor header = operation.scratch(1, at::kInt);
       operation.afterwards([=] { checkTag(header, tag, peer); });
-      operation.call([header = header.data_ptr(), peer](hetcclComm_t comm, hetcclStream_t stream) {
+      operation.transfer([header = header.data_ptr(), peer](hetcclComm_t comm, hetcclStream_t stream) {
         return hetcclRecv(header, 1, tagType, peer, comm, stream);
       });
     }
-    operation.call([buffer, peer](hetcclComm_t comm, hetcclStream_t stream) {
+    operation.transfer([buffer, peer](hetcclComm_t comm, hetcclStream_t stream) {
       return hetcclRecv(buffer.data, buffer.count, buffer.type, peer, comm, stream);
     });
   });

@@ -1,4 +1,5 @@
 #include "backend.hpp"
+#include "checks.hpp"
 
 namespace hetccl::pytorch {
 namespace {

@@ -1,7 +1,9 @@
 // One translation unit, since PyTorch's headers take far longer to compile than this code.
 
 #include "any_source.cpp"
+#include "arrivals.cpp"
 #include "backend.cpp"
+#include "checks.cpp"
 #include "collectives.cpp"
 #include "communicator.cpp"
 #include "generic/memory.cpp"
