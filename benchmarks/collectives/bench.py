@@ -7,6 +7,7 @@ its axes. A ratio is the fastest peer's time over hetccl's. docs/benchmarks.md h
 
 import argparse
 import re
+import shlex
 import subprocess
 import sys
 import time
@@ -98,7 +99,8 @@ def note(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def measure(arguments: argparse.Namespace) -> results.Results:
+def measure(arguments: argparse.Namespace, failures: list[str]) -> results.Results:
+    """A launch that fails, as on a wrong result, loses only its own cells."""
     start = time.monotonic()
     mpis = find_mpis(arguments.build, arguments.prefix)
     mpis = [mpi for mpi in mpis if not arguments.mpi or mpi.name in arguments.mpi]
@@ -118,7 +120,11 @@ def measure(arguments: argparse.Namespace) -> results.Results:
         if arguments.stop_after is not None and time.monotonic() - start > arguments.stop_after:
             note(f"Stopped with {len(done)} cells done. --resume goes on.")
             sys.exit(UNFINISHED)
-        done |= launcher.measure(batch)
+        try:
+            done |= launcher.measure(batch)
+        except subprocess.CalledProcessError as error:
+            failures.append(f"Failed with status {error.returncode}: {shlex.join(error.cmd)}")
+            note(failures[-1])
         if arguments.json:
             results.write(done, arguments.json)
     return done
@@ -126,12 +132,13 @@ def measure(arguments: argparse.Namespace) -> results.Results:
 
 def main() -> None:
     arguments = parse_arguments()
+    failures: list[str] = []
     if arguments.report:
         done = {cell: duels for path in arguments.report for cell, duels in results.read(path).items()}
         if arguments.json:
             results.write(done, arguments.json)
     else:
-        done = measure(arguments)
+        done = measure(arguments, failures)
     if not done:
         sys.exit("There is no cell to report.")
     print_report(done)
@@ -140,12 +147,12 @@ def main() -> None:
 
         for path in charts.draw(done, arguments.charts or arguments.build / "charts"):
             note(f"Drew {path}")
+    if failures:
+        sys.exit("\n".join(["\nThe figures above lack some cells.", *failures]))
 
 
 if __name__ == "__main__":
     try:
         main()
-    except subprocess.CalledProcessError as error:
-        sys.exit(f"Failed with status {error.returncode}: {' '.join(map(str, error.cmd))}")
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, subprocess.CalledProcessError) as error:
         sys.exit(str(error))

@@ -135,7 +135,10 @@ class Launcher:
         results: Results = {cell: [] for cell in cells}
         for peer, (launcher, settings) in self._launches(setup).items():
             # These two are the referee's. The ranks under test take theirs from the task.
-            environment = settings | os.environ | {"HETCCL_DEVICE": "host", "HETCCL_TRANSPORT": "shm"}
+            environment = {"HETCCL_TIMEOUT": "60", **settings, **os.environ} | {
+                "HETCCL_DEVICE": "host",
+                "HETCCL_TRANSPORT": "shm",
+            }
             command = [str(word) for word in (*launcher, *task)]
             output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
             lines = [line for line in output.splitlines() if line.startswith("{")]

@@ -86,7 +86,9 @@ def print_ceiling_target(duels: dict[Cell, Duel]) -> None:
         figure = f"in {sum(share >= 0.9 for share in shares)} of {len(shares)} cells"
         figure += f", {geometric_mean(shares):.0%} in the mean, at worst {min(shares):.0%}"
         print_target("90% of the ceiling where MPI has over half", figure, min(shares) >= 0.9)
-        print_mean_target({cell: duel for cell, duel in duels.items() if cell not in near}, "in the other cells,")
+        print_mean_target(
+            {cell: duel for cell, duel in duels.items() if cell not in near}, "the faster MPI in the other cells,"
+        )
 
 
 def print_targets(results: Results) -> None:

@@ -1,6 +1,7 @@
-"""Takes hetccl's figures on a machine with a CUDA device, each beside its peer or ceiling, in about five minutes."""
+"""Takes hetccl's figures on a machine with a CUDA device, each beside its peer or ceiling, in about three minutes."""
 
 import argparse
+import importlib.util
 import json
 import os
 import statistics
@@ -142,10 +143,13 @@ def stand_in(machine: Machine) -> Iterator[Figure]:
     yield Figure("added to a call by the stand-in for NCCL", f"{added:.3f} us", "", "1 us", added < 1)
     # The real NCCL refuses two ranks on one card, so these pass only through the stand-in.
     variables = f"{CLUSTERS} LD_PRELOAD='{machine.stand_in}'"
-    right = [row["right"] for row in json_lines(machine.torchrun(variables, HERE / "peers.py", "cupy"))] == [True] * 2
-    yield Figure("CuPy's NCCL calls", "right" if right else "wrong", "", "right", right)
     machine.torchrun(variables, HERE.parents[1] / "examples/train_llama.py", "--backend=nccl", "--devices=cuda:0")
     yield Figure("PyTorch's nccl backend on the Llama example", "trains", "", "trains", True)
+    if importlib.util.find_spec("cupy") is None:
+        yield Figure("CuPy's NCCL calls", "not run: there is no CuPy")
+        return
+    right = [row["right"] for row in json_lines(machine.torchrun(variables, HERE / "peers.py", "cupy"))] == [True] * 2
+    yield Figure("CuPy's NCCL calls", "right" if right else "wrong", "", "right", right)
 
 
 def nccl_tests(machine: Machine, folder: Path) -> Iterator[Figure]:

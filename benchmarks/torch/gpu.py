@@ -35,7 +35,7 @@ def main() -> int:
     status = 0
     for name, arguments in measurements(options.build).items():
         # On SIGTERM, the launchers take their ranks with them.
-        command = ["timeout", "90", sys.executable, *arguments, f"--json={folder / name}.json"]
+        command = ["timeout", "120", sys.executable, *arguments, f"--json={folder / name}.json"]
         result = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
         (folder / f"{name}.txt").write_text(result.stdout)
         print(f"{name}\n{result.stdout}", flush=True)

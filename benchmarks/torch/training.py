@@ -8,6 +8,7 @@ The batch is one short sequence for each rank, so that the step is heavy in comm
 import argparse
 import gc
 import json
+import os
 import statistics
 import sys
 import time
@@ -15,13 +16,27 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
-from setup_rank import join
+import torch.testing._internal.distributed.fake_pg  # noqa: F401  Registers a backend that does nothing.
 from torch.distributed.algorithms.ddp_comm_hooks.debugging_hooks import noop_hook
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.fsdp import fully_shard
 
 sys.path.append(str(Path(__file__).parents[2] / "examples"))
 import llama
+
+
+def join(devices: list[str]) -> tuple[torch.device, dict[str, dist.ProcessGroup]]:
+    """Returns this rank's device, and a group of all ranks for each backend."""
+    rank = int(os.environ["LOCAL_RANK"])
+    device = torch.device(devices[rank % len(devices)])
+    if device.type == "cpu":
+        os.environ.setdefault("HETCCL_DEVICE", "host")
+    else:
+        torch.accelerator.set_device_index(device.index or 0)
+        torch.zeros(1, device=device)
+        os.environ.setdefault("HETCCL_CLUSTER", str(rank))  # As if each card were another vendor's.
+    dist.init_process_group("hetccl")
+    return device, {"hetccl": dist.group.WORLD, **{name: dist.new_group(backend=name) for name in ("gloo", "fake")}}
 
 
 def step_times(options: argparse.Namespace, group: dist.ProcessGroup, device: torch.device) -> list[float]:
