@@ -19,9 +19,13 @@ struct Arguments {
   hetcclStream_t stream;
 };
 
-size_t checkedCount(size_t count, const char* name = "count", size_t most = maxCount) {
+[[noreturn]] void refuseCount(size_t count, const char* name, size_t most) {
+  throw Error(hetcclInvalidArgument, "{} is {}, but may be at most {} elements", name, count, most);
+}
+
+inline size_t checkedCount(size_t count, const char* name = "count", size_t most = maxCount) {
   if (count > most) [[unlikely]]
-    throw Error(hetcclInvalidArgument, "{} is {}, but may be at most {} elements", name, count, most);
+    refuseCount(count, name, most);
   return count;
 }
 
@@ -32,7 +36,7 @@ const hetcclComm::PreMulSum& preMulSumOf(hetcclComm_t comm, int op) {
   return found->second;
 }
 
-[[gnu::always_inline]] inline Request requestFor(Collective collective, const Arguments& given) {
+Request requestFor(Collective collective, const Arguments& given) {
   Communicator& communicator = communicatorOf(given.comm);
   const hetcclDataType_t type = checkedType(given.datatype);
   const int op = numberOf(given.op);
@@ -79,21 +83,17 @@ void checkBlocks(const Request& request) {
   }
 }
 
-[[gnu::always_inline]] inline void issue(Request& request) {
+void issue(Request& request) {
   Communicator& communicator = *request.communicator;
   const Collective collective = request.call.collective();
-  Buffers& buffers = request.buffers = buffersOf(request.call, communicator.rank(), communicator.size());
-  if (request.kind == Request::Kind::send) buffers.outputBytes = 0;
-  if (request.kind == Request::Kind::receive) buffers.inputBytes = 0;
+  const Buffers& buffers = request.buffers = request.buffersOn(communicator.rank(), communicator.size());
   if (buffers.inputBytes > 0) required(request.input, "sendbuff");
   if (buffers.outputBytes > 0) required(request.output, "recvbuff");
 
-  const auto input = reinterpret_cast<size_t>(request.input);
-  const auto output = reinterpret_cast<size_t>(request.output);
-  request.inPlace = std::max(input, output) < std::min(input + buffers.inputBytes, output + buffers.outputBytes);
+  request.inPlace = buffers.overlap(request.input, request.output);
   if (collective == Collective::alltoAllV) {
     checkBlocks(request);
-  } else if (request.inPlace && (output != input + buffers.inPlaceShift || collective == Collective::alltoAll)) {
+  } else if (!buffers.accept(request.input, request.output)) {
     throw Error(hetcclInvalidArgument, "sendbuff and recvbuff overlap, and not in a way that makes this call in place");
   }
 
@@ -104,11 +104,31 @@ void checkBlocks(const Request& request) {
   communicator.run(request);
 }
 
-[[gnu::always_inline]] inline hetcclResult_t even(const char* function, Collective collective, const Arguments& given) {
+/// Most blocking calls are like a recent one, whose arguments were found good. This runs such a one, or says no.
+[[gnu::always_inline]] inline bool repeat(Collective collective, Request::Kind kind, int peer, const Arguments& given) {
+  const auto below = [](int value, int limit) { return static_cast<unsigned>(value) < static_cast<unsigned>(limit); };
+  if (given.comm == nullptr || given.stream != nullptr || Group::openOnThisThread()) return false;
+  Communicator& communicator = *given.comm->communicator;
+  if (kind != Request::Kind::collective && (!below(peer, maxRanks) || peer == communicator.rank())) return false;
+  const bool fitsSignature = given.count <= maxCount && below(numberOf(given.datatype), hetcclNumTypes) &&
+                             below(numberOf(given.op), hetcclNumOps) && below(given.root, maxRanks);
+  return fitsSignature && communicator.repeat({collective, given.count, given.datatype, given.op, given.root},
+                                              Request::laneOf(kind, peer), given.sendbuff, given.recvbuff);
+}
+
+[[gnu::noinline, gnu::flatten]] void issueAfresh(Collective collective, Request::Kind kind, int peer,
+                                                 const Arguments& given) {
+  Request request = requestFor(collective, given);
+  request.kind = kind;
+  request.peer = within(peer, 0, request.communicator->size() - 1, "peer");
+  issue(request);
+}
+
+[[gnu::always_inline]] inline hetcclResult_t even(const char* function, Collective collective, const Arguments& given,
+                                                  Request::Kind kind = Request::Kind::collective, int peer = 0) {
   return guarded(
       function, [&]() __attribute__((always_inline)) {
-        Request request = requestFor(collective, given);
-        issue(request);
+        if (!repeat(collective, kind, peer, given)) issueAfresh(collective, kind, peer, given);
       });
 }
 
@@ -134,17 +154,6 @@ hetcclResult_t uneven(const char* function, Collective collective, const size_t*
     request.call.signature = request.call.signature.withCount(digest % maxCount);
     issue(request);
   });
-}
-
-[[gnu::always_inline]] inline hetcclResult_t transfer(const char* function, Request::Kind kind, int peer,
-                                                      const Arguments& given) {
-  return guarded(
-      function, [&]() __attribute__((always_inline)) {
-        Request request = requestFor(Collective::sendReceive, given);
-        request.kind = kind;
-        request.peer = within(peer, 0, request.communicator->size() - 1, "peer");
-        issue(request);
-      });
 }
 
 void listBlocks(std::vector<Extent>& blocks, const size_t* counts, const size_t* offsets, int size,
@@ -240,14 +249,14 @@ hetcclResult_t hetcclBarrier(hetcclComm_t comm, hetcclStream_t stream) {
 
 hetcclResult_t hetcclSend(const void* sendbuff, size_t count, hetcclDataType_t datatype, int peer, hetcclComm_t comm,
                           hetcclStream_t stream) {
-  return transfer(__func__, Request::Kind::send, peer,
-                  {sendbuff, nullptr, count, datatype, hetcclSum, 0, comm, stream});
+  return even(__func__, Collective::sendReceive, {sendbuff, nullptr, count, datatype, hetcclSum, 0, comm, stream},
+              Request::Kind::send, peer);
 }
 
 hetcclResult_t hetcclRecv(void* recvbuff, size_t count, hetcclDataType_t datatype, int peer, hetcclComm_t comm,
                           hetcclStream_t stream) {
-  return transfer(__func__, Request::Kind::receive, peer,
-                  {nullptr, recvbuff, count, datatype, hetcclSum, 0, comm, stream});
+  return even(__func__, Collective::sendReceive, {nullptr, recvbuff, count, datatype, hetcclSum, 0, comm, stream},
+              Request::Kind::receive, peer);
 }
 
 hetcclResult_t hetcclGroupStart() {

@@ -50,13 +50,28 @@ struct Call {
 
 /// The buffers that a rank passes to a call.
 struct Buffers {
+  static constexpr ptrdiff_t neverInPlace = PTRDIFF_MAX / 2;
+
   size_t inputBytes = 0;
   size_t outputBytes = 0;
   /// In place, the output starts this far behind the input's start; before it, if negative.
   ptrdiff_t inPlaceShift = 0;
+
+  bool overlap(const void* input, const void* output) const {
+    const auto in = reinterpret_cast<size_t>(input);
+    const auto out = reinterpret_cast<size_t>(output);
+    return std::max(in, out) < std::min(in + inputBytes, out + outputBytes);
+  }
+  bool inPlace(const void* input, const void* output) const {
+    return reinterpret_cast<size_t>(output) == reinterpret_cast<size_t>(input) + inPlaceShift;
+  }
+  bool accept(const void* input, const void* output) const {
+    return (input != nullptr || inputBytes == 0) && (output != nullptr || outputBytes == 0) &&
+           (!overlap(input, output) || inPlace(input, output));
+  }
 };
 
-[[gnu::always_inline]] inline Buffers buffersOf(const Call& call, Rank rank, int size) {
+inline Buffers buffersOf(const Call& call, Rank rank, int size) {
   const auto whole = [&] { return call.share(size - 1).end(); };
   const auto shift = [&] { return static_cast<ptrdiff_t>(call.share(rank).offset); };
   const bool root = rank == call.root();
@@ -69,7 +84,7 @@ struct Buffers {
     case Collective::allGatherV: return {call.share(rank).bytes, whole(), -shift()};
     case Collective::gather: return {call.bytes(), root ? whole() : 0, -shift()};
     case Collective::scatter: return {root ? whole() : 0, call.bytes(), shift()};
-    case Collective::alltoAll: return {whole(), whole()};
+    case Collective::alltoAll: return {whole(), whole(), Buffers::neverInPlace};
     case Collective::alltoAllV: {
       const auto reach = [](const std::vector<Extent>& blocks) {
         size_t end = 0;

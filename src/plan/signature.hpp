@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -52,7 +53,7 @@ public:
   size_t count() const { return size_ >> 16; }
   Rank root() const { return static_cast<Rank>(size_ & 0xffff); }
 
-  size_t hash() const { return (size_ ^ call_ << 40) * 0x9e3779b97f4a7c15 >> 20; }
+  size_t hash() const { return std::rotl((size_ ^ call_ << 40) * 0x9e3779b97f4a7c15, 16); }
   bool operator==(const Signature&) const = default;
 
   /// Such as "allreduce #41".

@@ -6,7 +6,7 @@
 
 namespace hetccl {
 
-Lane& Communicator::openLane(const Request& request) {
+[[gnu::noinline]] Lane& Communicator::openLane(const Request& request) {
   std::unique_ptr<Lane>& lane = lanes_[request.lane()];
   if (request.kind == Request::Kind::collective) {
     lane = std::make_unique<Lane>(channels_, Traffic::collective, Pools{memory_.sendPool(), memory_.receivePool()});
@@ -21,7 +21,7 @@ Lane& Communicator::openLane(const Request& request) {
 Binding Communicator::bind(const Request& request, const PlanCache::Entry& entry) const {
   return {.plan = entry.plan.get(),
           .signature = request.call.signature,
-          .memory = memoryOf(request, entry.plan->usesNative),
+          .memory = memoryOf(request.input, request.output, entry.plan->usesNative),
           .inPlace = request.inPlace,
           .streams = entry.streams,
           .ranks = size(),
@@ -31,8 +31,41 @@ Binding Communicator::bind(const Request& request, const PlanCache::Entry& entry
           .fault = request.fault};
 }
 
-void Communicator::finish(const Request& request, const PlanCache::Entry& entry, size_t chunksDone) {
-  Lane& lane = laneOf(request);
+/// `asked` returns the request, which a call that the flat plan finishes does without.
+template <class Asked>
+[[gnu::always_inline]] inline void Communicator::run(const PlanCache::Entry& entry, const Memory& memory, Asked asked) {
+  failure_->throwIfHappened();
+  const size_t done = engine_.start(*entry.lane, entry.call.signature, entry.flat, memory);
+  entry.flat.endsAfter(done) ? engine_.end(*entry.lane) : finish(asked(), entry, done);
+}
+
+[[gnu::flatten]] void Communicator::run(const Request& request) {
+  const auto mark = issuing();
+  run(plans_.find(request, laneOf(request)), memoryOf(request.input, request.output),
+      [&]() -> const Request& { return request; });
+}
+
+[[gnu::flatten]] bool Communicator::repeat(Signature call, int lane, const void* input, void* output) {
+  const auto mark = issuing();
+  const PlanCache::Entry* entry = plans_.recent(call, lane);
+  if (entry == nullptr || !isHost_ || !proxyIdle() || !entry->buffers.accept(input, output)) return false;
+  run(*entry, memoryOf(input, output), [&] {
+    return Request{.communicator = this,
+                   .call = {entry->call.signature},
+                   .input = input,
+                   .output = output,
+                   .inPlace = entry->buffers.overlap(input, output)};
+  });
+  return true;
+}
+
+[[gnu::flatten]] bool Communicator::attempt(const Request& request, const PlanCache::Entry& entry) {
+  failure_->throwIfHappened();
+  return engine_.attempt(*entry.lane, entry.call.signature, entry.flat, memoryOf(request.input, request.output));
+}
+
+[[gnu::noinline]] void Communicator::finish(const Request& request, const PlanCache::Entry& entry, size_t chunksDone) {
+  Lane& lane = *entry.lane;
   Binding binding = bind(request, entry);
   binding.signature = binding.signature.numbered(lane.sequence);
   engine_.run(lane, binding, chunksDone);

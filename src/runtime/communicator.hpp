@@ -60,26 +60,17 @@ public:
   /// Whether the issuing thread may drive the engine.
   bool proxyIdle() const { return proxy_.idle(); }
   /// Runs a blocking call on this thread. The proxy must be idle.
-  [[gnu::always_inline]] void run(const Request& request) {
-    setIssuing(true);
-    const ScopeExit leave([this] { setIssuing(false); });
-    failure_->throwIfHappened();
-    Lane& lane = laneOf(request);
-    const PlanCache::Entry& entry = plans_.find(request, lane);
-    const size_t done = engine_.start(lane, request.call.signature, entry.flat, memoryOf(request, false));
-    entry.flat.endsAfter(done) ? engine_.end(lane) : finish(request, entry, done);
-  }
+  void run(const Request& request);
+  /// The same, if a recent call had this signature and the buffers suit it. Otherwise it does nothing, and says so.
+  bool repeat(Signature call, int lane, const void* input, void* output);
 
-  /// Whether `attempt` suits the call: it blocks, and is one chunk over shared memory.
-  bool brief(const Request& request) {
-    failure_->throwIfHappened();
-    return blocks(request) && proxyIdle() && plans_.find(request, laneOf(request)).flat.endsAfter(1);
+  /// The entry for `attempt`, if the call blocks, and a recent one like it was one chunk over shared memory.
+  const PlanCache::Entry* brief(const Request& request) const {
+    const PlanCache::Entry* entry = plans_.recent(request.call.signature, request.lane());
+    return entry != nullptr && entry->flat.endsAfter(1) && blocks(request) && proxyIdle() ? entry : nullptr;
   }
   /// Does the call, unless its peer keeps it waiting.
-  bool attempt(const Request& request) {
-    Lane& lane = laneOf(request);
-    return engine_.attempt(lane, request.call.signature, plans_.find(request, lane).flat, memoryOf(request, false));
-  }
+  bool attempt(const Request& request, const PlanCache::Entry& entry);
 
   /// The operation is ours again through `recycle`, or once the proxy has handed it back.
   ProgramBuilder::Entry prepare(const Request& request);
@@ -109,16 +100,22 @@ private:
                const Settings& settings, const Ancestry& ancestry);
   static void dispose(std::unique_ptr<Communicator> communicator);
 
+  auto issuing() {
+    setIssuing(true);
+    return ScopeExit([this] { setIssuing(false); });
+  }
   Lane& laneOf(const Request& request) {
     if (!lanes_[request.lane()]) [[unlikely]]
       openLane(request).number = request.lane();
     return *lanes_[request.lane()];
   }
   Lane& openLane(const Request& request);
-  Memory memoryOf(const Request& request, bool native) const {
-    return {static_cast<std::byte*>(const_cast<void*>(request.input)), static_cast<std::byte*>(request.output),
+  Memory memoryOf(const void* input, void* output, bool native = false) const {
+    return {static_cast<std::byte*>(const_cast<void*>(input)), static_cast<std::byte*>(output),
             memory_.scratch(native)};
   }
+  template <class Asked>
+  void run(const PlanCache::Entry& entry, const Memory& memory, Asked asked);
   void finish(const Request& request, const PlanCache::Entry& entry, size_t chunksDone);
   Binding bind(const Request& request, const PlanCache::Entry& entry) const;
   void placeOnDevice(const Request& request, ProgramBuilder::Entry& entry);

@@ -110,12 +110,12 @@ void Group::flush() {
 bool Group::attemptTransfers() {
   using enum Request::Kind;
   const auto brief = [](const Request& request) {
-    return (request.kind == send || request.kind == receive) && request.communicator->brief(request);
+    return request.kind == send || request.kind == receive ? request.communicator->brief(request) : nullptr;
   };
   if (!std::ranges::all_of(requests_, brief)) return false;
   for (const Request::Kind kind : {send, receive}) {
     for (const Request& request : requests_) {
-      if (request.kind != kind || request.communicator->attempt(request)) continue;
+      if (request.kind != kind || request.communicator->attempt(request, *brief(request))) continue;
       const Request* stuck = &request;
       std::erase_if(requests_,
                     [&](const Request& each) { return each.kind == kind ? &each < stuck : kind == receive; });

@@ -25,7 +25,7 @@ size_t weightOf(const PlanCache::Entry& entry) {
 
 }  // namespace
 
-const PlanCache::Entry& PlanCache::lookUp(const Request& request, const Lane& lane) {
+const PlanCache::Entry& PlanCache::lookUp(const Request& request, Lane& lane) {
   const Key key{request.call.signature, lane.number};
   auto found = entries_.find(key);
   if (found == entries_.end() || found->second.call != request.call) {
@@ -33,16 +33,16 @@ const PlanCache::Entry& PlanCache::lookUp(const Request& request, const Lane& la
     if (found != entries_.end()) weight_ -= weightOf(found->second);
     if (weight_ > mostWeight) {
       entries_.clear();
-      lasts_ = {};
+      recent_ = {};
       weight_ = 0;
     }
     weight_ += weightOf(entry);
     found = entries_.insert_or_assign(key, std::move(entry)).first;
   }
-  return *(lasts_[lane.number % lasts_.size()] = &found->second);
+  return *(recent_[Hash()(key) % recent_.size()] = &found->second);
 }
 
-PlanCache::Entry PlanCache::makeEntry(const Request& request, const Lane& lane) const {
+PlanCache::Entry PlanCache::makeEntry(const Request& request, Lane& lane) const {
   const Call& call = request.call;
   auto plan = std::make_shared<const Plan>(makePlan(request, lane.pools.send.bytes));
   Binding binding{.plan = plan.get(),
@@ -51,7 +51,14 @@ PlanCache::Entry PlanCache::makeEntry(const Request& request, const Lane& lane) 
                   .ranks = channels_.job.size(),
                   .pages = request.pages};
   if (call.reduces()) binding.reducer = hostReducer(call.signature.type(), binding.basicOp());
-  return {call, lane.number, std::move(plan), binding.reducer, binding.streams, {channels_, lane.traffic, binding}};
+  return {lane.number,
+          &lane,
+          request.buffersOn(channels_.self, channels_.job.size()),
+          {channels_, lane.traffic, binding},
+          call,
+          std::move(plan),
+          binding.reducer,
+          binding.streams};
 }
 
 Plan PlanCache::makePlan(const Request& request, size_t slotBytes) const {

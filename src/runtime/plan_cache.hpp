@@ -13,21 +13,28 @@ namespace hetccl {
 class PlanCache {
 public:
   struct Entry {
+    int laneNumber;
+    Lane* lane;
+    Buffers buffers;
+    FlatPlan flat;
     Call call;
-    int lane;
     std::shared_ptr<const Plan> plan;
     HostReducer reducer;
     bool streams;  ///< As in Binding.
-    FlatPlan flat;
   };
 
   explicit PlanCache(Channels& channels) : channels_(channels) {}
 
-  /// Valid until the next call.
-  const Entry& find(const Request& request, const Lane& lane) {
-    const Entry* last = lasts_[lane.number % lasts_.size()];
-    const bool same = last != nullptr && last->lane == lane.number && last->call.signature == request.call.signature;
-    return same && (request.call.even() || last->call == request.call) ? *last : lookUp(request, lane);
+  /// Valid until the next `find`.
+  const Entry& find(const Request& request, Lane& lane) {
+    const Entry* entry = recent(request.call.signature, lane.number);
+    return entry != nullptr && (request.call.even() || entry->call == request.call) ? *entry : lookUp(request, lane);
+  }
+
+  /// Null unless `find` has lately returned such an entry.
+  [[gnu::always_inline]] const Entry* recent(Signature call, int lane) const {
+    const Entry* entry = recent_[Hash()({call, lane}) % recent_.size()];
+    return entry != nullptr && entry->laneNumber == lane && entry->call.signature == call ? entry : nullptr;
   }
 
 private:
@@ -40,14 +47,14 @@ private:
     size_t operator()(const Key& key) const { return key.signature.hash() + key.lane; }
   };
 
-  const Entry& lookUp(const Request& request, const Lane& lane);
-  Entry makeEntry(const Request& request, const Lane& lane) const;
+  const Entry& lookUp(const Request& request, Lane& lane);
+  Entry makeEntry(const Request& request, Lane& lane) const;
   Plan makePlan(const Request& request, size_t slotBytes) const;
 
   Channels& channels_;
   std::unordered_map<Key, Entry, Hash> entries_;
   size_t weight_ = 0;
-  std::array<const Entry*, 32> lasts_{};  ///< What was found last for the lanes of each remainder.
+  std::array<const Entry*, 256> recent_{};  ///< By hash.
 };
 
 }  // namespace hetccl

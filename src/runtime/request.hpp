@@ -28,7 +28,17 @@ struct Request {
   static constexpr Rank pagedRoot = 1;
 
   /// Numbers the lanes of a communicator.
-  int lane() const { return kind == Kind::collective ? 0 : 2 * peer + (kind == Kind::receive ? 2 : 1); }
+  static int laneOf(Kind kind, Rank peer) {
+    return kind == Kind::collective ? 0 : 2 * peer + (kind == Kind::receive ? 2 : 1);
+  }
+  int lane() const { return laneOf(kind, peer); }
+
+  Buffers buffersOn(Rank rank, int size) const {
+    Buffers both = buffersOf(call, rank, size);
+    if (kind == Kind::send) both.outputBytes = 0;
+    if (kind == Kind::receive) both.inputBytes = 0;
+    return both;
+  }
 };
 
 }  // namespace hetccl
