@@ -31,8 +31,9 @@ Algorithm chooseAllReduce(const Job& job, const Call& call) {
   // One shot sends more than it must across a border, unless there are only two ranks.
   const int mostForOneShot = job.sites().size() == 1 ? 8 : 2;
   const bool oneShot = job.uniformArithmetic() && job.size() <= mostForOneShot;
-  // Two ranks send no more that way, and over a network it halves their messages.
-  const size_t most = job.size() == 2 && job.networked() ? streamedChunk(job) : 2 * latencyLimit(job);
+  // Two ranks send no more that way, in half as many messages. They only add twice as much.
+  const size_t mostForTwo = job.networked() ? streamedChunk(job) : 2 * job.chunkOverhead();
+  const size_t most = job.size() == 2 ? mostForTwo : 2 * latencyLimit(job);
   if (oneShot && call.bytes() * (job.size() - 1) <= most) return oneShotAllReduce(job, call);
   return inForest(job, call, call.bytes() <= latencyLimit(job) ? Aim::latency : Aim::spreadRoots);
 }

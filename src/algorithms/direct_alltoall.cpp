@@ -69,7 +69,8 @@ Algorithm directAlltoAll(const Job& job, const Call& call, AlltoAllSchedule sche
   const bool uneven = call.collective() == Collective::alltoAllV;
   const bool contended = size > 2 && (uneven || window < size - 1 || call.bytes() * (size - 1) > eagerTotal);
   // The ranks of an alltoAllV know only their own counts, so their serial order needs one chunk for all.
-  const size_t chunk = chunkFor(job, uneven ? 16 * MiB : call.bytes(), 1, chunkLimit(job, width));
+  // A loop's peers get two slots each, and each transfer of the window gets one.
+  const size_t chunk = chunkFor(job, uneven ? 16 * MiB : call.bytes(), 1, chunkLimit(job, std::max(width, window / 2)));
   const auto roundsOf = kind == Kind::block             ? blockRounds
                         : kind == Kind::sameOrderWindow ? sameOrderRounds
                                                         : staggeredRounds;

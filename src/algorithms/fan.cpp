@@ -25,7 +25,7 @@ Algorithm fan(const Job& job, const Call& call) {
       std::ranges::reverse(route.ranks);
       std::swap(route.inputOffset, route.outputOffset);
     }
-    routes.push_back(std::move(route));
+    routes.push_back(route);
   }
   return alongRoutes(job, "fan", std::move(routes), /*strict=*/gathers && large && job.size() > 2);
 }

@@ -99,7 +99,8 @@ void issue(Request& request) {
 
   const bool toSelf = request.kind != Request::Kind::collective && request.peer == communicator.rank();
   const bool relayed = collective == Collective::alltoAllV && needsCountMatrix(communicator.job());
-  if (Group::openOnThisThread() || toSelf || relayed || !communicator.blocks(request) || !communicator.proxyIdle())
+  if (Group::openOnThisThread() != nullptr || toSelf || relayed || !communicator.blocks(request) ||
+      !communicator.proxyIdle())
     return Group::ofThisThread().add(std::move(request));
   communicator.run(request);
 }
@@ -107,13 +108,16 @@ void issue(Request& request) {
 /// Most blocking calls are like a recent one, whose arguments were found good. This runs such a one, or says no.
 [[gnu::always_inline]] inline bool repeat(Collective collective, Request::Kind kind, int peer, const Arguments& given) {
   const auto below = [](int value, int limit) { return static_cast<unsigned>(value) < static_cast<unsigned>(limit); };
-  if (given.comm == nullptr || given.stream != nullptr || Group::openOnThisThread()) return false;
+  if (given.comm == nullptr || given.stream != nullptr) return false;
   Communicator& communicator = *given.comm->communicator;
   if (kind != Request::Kind::collective && (!below(peer, maxRanks) || peer == communicator.rank())) return false;
   const bool fitsSignature = given.count <= maxCount && below(numberOf(given.datatype), hetcclNumTypes) &&
                              below(numberOf(given.op), hetcclNumOps) && below(given.root, maxRanks);
-  return fitsSignature && communicator.repeat({collective, given.count, given.datatype, given.op, given.root},
-                                              Request::laneOf(kind, peer), given.sendbuff, given.recvbuff);
+  if (!fitsSignature) return false;
+  const Signature signature(collective, given.count, given.datatype, given.op, given.root);
+  const Repetition call{&communicator, signature, given.sendbuff, given.recvbuff, kind, peer};
+  Group* group = Group::openOnThisThread();
+  return group != nullptr ? group->addIfBrief(call) : communicator.runAgain(call);
 }
 
 [[gnu::noinline, gnu::flatten]] void issueAfresh(Collective collective, Request::Kind kind, int peer,

@@ -16,7 +16,7 @@ namespace {
 
 /// For a call that is made of several operations. An abort from another thread frees nothing until it has ended.
 auto beginCall(Communicator& communicator) {
-  if (Group::openOnThisThread()) throw Error(hetcclInvalidUsage, "this call cannot be part of a group");
+  if (Group::openOnThisThread() != nullptr) throw Error(hetcclInvalidUsage, "this call cannot be part of a group");
   communicator.setIssuing(true);
   return ScopeExit([&communicator] { communicator.setIssuing(false); });
 }

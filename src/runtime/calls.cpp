@@ -45,23 +45,36 @@ template <class Asked>
       [&]() -> const Request& { return request; });
 }
 
-[[gnu::flatten]] bool Communicator::repeat(Signature call, int lane, const void* input, void* output) {
-  const auto mark = issuing();
-  const PlanCache::Entry* entry = plans_.recent(call, lane);
-  if (entry == nullptr || !isHost_ || !proxyIdle() || !entry->buffers.accept(input, output)) return false;
-  run(*entry, memoryOf(input, output), [&] {
-    return Request{.communicator = this,
-                   .call = {entry->call.signature},
-                   .input = input,
-                   .output = output,
-                   .inPlace = entry->buffers.overlap(input, output)};
-  });
-  return true;
+const PlanCache::Entry* Communicator::repeats(const Repetition& call) const {
+  const PlanCache::Entry* entry = plans_.recent(call.signature, call.lane());
+  return entry != nullptr && isHost_ && proxyIdle() && entry->buffers.accept(call.input, call.output) ? entry : nullptr;
 }
 
-[[gnu::flatten]] bool Communicator::attempt(const Request& request, const PlanCache::Entry& entry) {
+[[gnu::flatten]] bool Communicator::runAgain(const Repetition& call) {
+  const auto mark = issuing();
+  const PlanCache::Entry* entry = repeats(call);
+  if (entry != nullptr) run(*entry, memoryOf(call.input, call.output), [&] { return requestFor(call); });
+  return entry != nullptr;
+}
+
+[[gnu::flatten]] bool Communicator::brief(const Repetition& call) const {
+  const PlanCache::Entry* entry = repeats(call);
+  return entry != nullptr && entry->flat.endsAfter(1) && !failure_->happened();
+}
+
+[[gnu::flatten]] bool Communicator::attempt(const Repetition& call) {
+  const auto mark = issuing();
   failure_->throwIfHappened();
-  return engine_.attempt(*entry.lane, entry.call.signature, entry.flat, memoryOf(request.input, request.output));
+  const PlanCache::Entry* entry = plans_.recent(call.signature, call.lane());
+  return entry != nullptr && proxyIdle() &&
+         engine_.attempt(*entry->lane, call.signature, entry->flat, memoryOf(call.input, call.output));
+}
+
+[[gnu::noinline]] Request Communicator::requestFor(const Repetition& call) const {
+  Request request{call.communicator, {call.signature}, call.input, call.output, nullptr, {}, call.kind, call.peer};
+  request.buffers = request.buffersOn(rank(), size());
+  request.inPlace = request.buffers.overlap(call.input, call.output);
+  return request;
 }
 
 [[gnu::noinline]] void Communicator::finish(const Request& request, const PlanCache::Entry& entry, size_t chunksDone) {

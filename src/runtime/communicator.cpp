@@ -2,7 +2,7 @@
 
 #include "runtime/communicator.hpp"
 
-#include <pthread.h>
+#include "base/thread.hpp"
 
 namespace hetccl {
 namespace {
@@ -142,8 +142,7 @@ void Communicator::dispose(std::unique_ptr<Communicator> communicator) {
   communicator->proxy_.await([&] { return unused(*communicator) || Clock::now() > limit; });
   if (unused(*communicator)) return;
   // Other work holds up a stream that has our commands in it. Their memory must last until they have run.
-  std::thread([unused, left = std::move(communicator)] {
-    pthread_setname_np(pthread_self(), "hetccl-reaper");
+  startThread("hetccl-reaper", [unused, left = std::shared_ptr(std::move(communicator))] {
     for (Backoff backoff; !unused(*left);) backoff.pause();
   }).detach();
 }

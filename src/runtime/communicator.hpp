@@ -61,16 +61,12 @@ public:
   bool proxyIdle() const { return proxy_.idle(); }
   /// Runs a blocking call on this thread. The proxy must be idle.
   void run(const Request& request);
-  /// The same, if a recent call had this signature and the buffers suit it. Otherwise it does nothing, and says so.
-  bool repeat(Signature call, int lane, const void* input, void* output);
-
-  /// The entry for `attempt`, if the call blocks, and a recent one like it was one chunk over shared memory.
-  const PlanCache::Entry* brief(const Request& request) const {
-    const PlanCache::Entry* entry = plans_.recent(request.call.signature, request.lane());
-    return entry != nullptr && entry->flat.endsAfter(1) && blocks(request) && proxyIdle() ? entry : nullptr;
-  }
-  /// Does the call, unless its peer keeps it waiting.
-  bool attempt(const Request& request, const PlanCache::Entry& entry);
+  /// The same, or nothing at all if the call does not `repeat` one. Says which.
+  bool runAgain(const Repetition& call);
+  /// Whether it `repeats` a transfer of one chunk over shared memory. `attempt` does it, unless the peer is late.
+  bool brief(const Repetition& call) const;
+  bool attempt(const Repetition& call);
+  Request requestFor(const Repetition& call) const;
 
   /// The operation is ours again through `recycle`, or once the proxy has handed it back.
   ProgramBuilder::Entry prepare(const Request& request);
@@ -114,6 +110,8 @@ private:
     return {static_cast<std::byte*>(const_cast<void*>(input)), static_cast<std::byte*>(output),
             memory_.scratch(native)};
   }
+  /// Null unless the call would block, a recent one had its signature, and the buffers suit that.
+  const PlanCache::Entry* repeats(const Repetition& call) const;
   template <class Asked>
   void run(const PlanCache::Entry& entry, const Memory& memory, Asked asked);
   void finish(const Request& request, const PlanCache::Entry& entry, size_t chunksDone);

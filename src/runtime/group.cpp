@@ -69,6 +69,7 @@ Group& Group::ofThisThread() {
 }
 
 void Group::add(Request&& request) {
+  requestTransfers();
   requests_.push_back(std::move(request));
   if (!open()) flush();
 }
@@ -81,6 +82,7 @@ void Group::end() {
   if (!open()) throw Error(hetcclInvalidUsage, "there is no hetcclGroupStart for this end");
   if (--depth_ > 0) return;
   --openGroups;
+  opened = nullptr;
   flush();
 }
 
@@ -88,6 +90,7 @@ void Group::flush() {
   const ScopeExit reset([this] {
     for (Communicator* communicator : issuedOn_) communicator->setIssuing(false);
     issuedOn_.clear();
+    transfers_.clear();
     requests_.clear();
     creations_.clear();
     error_.reset();
@@ -95,34 +98,31 @@ void Group::flush() {
   if (error_) throw Error(*error_);
 
   if (!creations_.empty()) runTogether(creations_);
+  attemptTransfers();
   if (requests_.empty()) return;
   for (const Request& request : requests_) {
     if (!request.communicator->setIssuing(true)) issuedOn_.push_back(request.communicator);
   }
   pairSelfTransfers(requests_);
-  if (attemptTransfers()) return;
   exchangeCounts();
   submission_.submit(requests_);
 }
 
-/// Small blocking transfers mostly end sooner than they could be submitted. Leaves the others, and says if none is
-/// left.
-bool Group::attemptTransfers() {
-  using enum Request::Kind;
-  const auto brief = [](const Request& request) {
-    return request.kind == send || request.kind == receive ? request.communicator->brief(request) : nullptr;
-  };
-  if (!std::ranges::all_of(requests_, brief)) return false;
-  for (const Request::Kind kind : {send, receive}) {
-    for (const Request& request : requests_) {
-      if (request.kind != kind || request.communicator->attempt(request, *brief(request))) continue;
-      const Request* stuck = &request;
-      std::erase_if(requests_,
-                    [&](const Request& each) { return each.kind == kind ? &each < stuck : kind == receive; });
-      return false;
+void Group::requestTransfers() {
+  for (const Repetition& call : transfers_) requests_.push_back(call.communicator->requestFor(call));
+  transfers_.clear();
+}
+
+/// The sends go first. From the first transfer that has to wait, all are left to be submitted.
+void Group::attemptTransfers() {
+  bool waits = false;
+  for (const Request::Kind kind : {Request::Kind::send, Request::Kind::receive}) {
+    for (const Repetition& call : transfers_) {
+      if (call.kind != kind) continue;
+      waits = waits || !call.communicator->attempt(call);
+      if (waits) requests_.push_back(call.communicator->requestFor(call));
     }
   }
-  return true;
 }
 
 /// A relay must know the size of every block that it hands on, so the callers of a relayed alltoAllV wait for that.

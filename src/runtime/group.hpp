@@ -13,18 +13,27 @@ class Group {
 public:
   static Group& ofThisThread();
 
-  /// Cheaper than finding this thread's group.
-  static bool openOnThisThread() { return openGroups.load(std::memory_order_relaxed) > 0 && ofThisThread().open(); }
+  /// Null unless this thread's is open. Cheaper than finding that.
+  static Group* openOnThisThread() { return openGroups.load(std::memory_order_relaxed) > 0 ? opened : nullptr; }
 
   bool open() const { return depth_ > 0; }
   void start() {
-    if (depth_++ == 0) ++openGroups;
+    if (depth_++ > 0) return;
+    ++openGroups;
+    opened = this;
   }
   void end();
 
   /// Outside a group, these act at once.
   void add(Request&& request);
   void addCreation(std::function<void()> creation);
+
+  /// Small blocking transfers mostly end sooner than they could be submitted. Says whether the call is such a one.
+  bool addIfBrief(const Repetition& call) {
+    if (call.kind == Request::Kind::collective || !requests_.empty() || !call.communicator->brief(call)) return false;
+    transfers_.push_back(call);
+    return true;
+  }
 
   /// A call inside the group was refused, so its end will do nothing but return that error.
   void spoil(const Error& error) {
@@ -33,11 +42,14 @@ public:
 
 private:
   void flush();
-  bool attemptTransfers();
+  void attemptTransfers();
+  void requestTransfers();
   void exchangeCounts();
 
   static inline std::atomic<int> openGroups = 0;  ///< Over all threads. Each relies only on seeing its own.
+  static inline thread_local Group* opened = nullptr;
   int depth_ = 0;
+  std::vector<Repetition> transfers_;  ///< While there are no requests.
   std::vector<Request> requests_;
   std::vector<std::function<void()>> creations_;
   std::vector<Communicator*> issuedOn_;

@@ -8,13 +8,15 @@ namespace {
 /// In steps of about 200 bytes each.
 constexpr size_t mostWeight = 1 << 17;
 
-/// An output of this size would push everything else out of the last-level cache, and not stay there itself.
-constexpr size_t streamingBytes = 32 * MiB;
-
-size_t writtenBytes(const Request& request) {
-  size_t bytes = request.call.receives.empty() ? request.buffers.outputBytes : 0;
-  for (const Extent& block : request.call.receives) bytes += block.bytes;
-  return bytes;
+/// Beside a neighbour's, buffers of this size do not stay in the last-level cache, and push everything else out of it.
+bool exceedsCache(const Request& request) {
+  const auto total = [](const std::vector<Extent>& blocks, size_t bytes) {
+    if (!blocks.empty()) bytes = 0;
+    for (const Extent& block : blocks) bytes += block.bytes;
+    return bytes;
+  };
+  return std::max(total(request.call.sends, request.buffers.inputBytes),
+                  total(request.call.receives, request.buffers.outputBytes)) >= 16 * MiB;
 }
 
 size_t weightOf(const PlanCache::Entry& entry) {
@@ -47,7 +49,7 @@ PlanCache::Entry PlanCache::makeEntry(const Request& request, Lane& lane) const 
   auto plan = std::make_shared<const Plan>(makePlan(request, lane.pools.send.bytes));
   Binding binding{.plan = plan.get(),
                   .signature = call.signature,
-                  .streams = writtenBytes(request) >= streamingBytes,
+                  .streams = exceedsCache(request),
                   .ranks = channels_.job.size(),
                   .pages = request.pages};
   if (call.reduces()) binding.reducer = hostReducer(call.signature.type(), binding.basicOp());

@@ -41,4 +41,16 @@ struct Request {
   }
 };
 
+/// A call that is like a recent one, so that its arguments are known to be good. It has no stream.
+struct Repetition {
+  Communicator* communicator;
+  Signature signature;
+  const void* input;
+  void* output;
+  Request::Kind kind;
+  Rank peer;
+
+  int lane() const { return Request::laneOf(kind, peer); }
+};
+
 }  // namespace hetccl

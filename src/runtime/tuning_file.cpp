@@ -1,17 +1,15 @@
 #include "runtime/tuning_file.hpp"
 
-#include <filesystem>
-#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace hetccl {
 namespace {
 
 constexpr std::string_view tuningFormat = "hetccl-tuning";
 constexpr int tuningVersion = 1;
-constexpr size_t largestTuningFile = 1 * MiB;
 
 TuningFile parseTuning(const nlohmann::json& json) {
   if (json.value("format", "") != tuningFormat)
@@ -49,9 +47,7 @@ std::string toJson(const TuningFile& file) {
 
 TuningFile loadTuning(const std::string& path) {
   try {
-    if (std::filesystem::file_size(path) > largestTuningFile)
-      throw Error(hetcclInvalidArgument, "it is larger than 1 MiB");
-    return parseTuning(nlohmann::json::parse(std::ifstream(path), nullptr, true, /*ignore_comments=*/true));
+    return parseTuning(nlohmann::json::parse(readFile(path, /*mostMiB=*/1), nullptr, true, /*ignore_comments=*/true));
   } catch (const std::exception& cause) {
     throw Error(hetcclInvalidArgument, "HETCCL_TUNING: cannot use {}: {}", path, cause.what());
   }

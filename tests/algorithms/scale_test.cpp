@@ -129,6 +129,11 @@ TEST(Schedules, FourDestinationsARoundTake16RoundsAmong64Ranks) {
   EXPECT_EQ(Proof(jobOf("host:64x1", scheduled("block:4")), alltoAll, 100).bounds.rounds, 16);
 }
 
+TEST(Schedules, AWideWindowOfLargeBlocksFitsTheBudget) {
+  const Proof proof(jobOf("host:64x1", {.alltoall = parseSchedule("linear")}), Collective::alltoAll, 1 << 18);
+  EXPECT_EQ(proof.bounds.fanIn, 63);
+}
+
 TEST(Schedules, ATuningRuleServesTheSizesNearestToIt) {
   const Job job(parseShorthand("host:4x1"), {},
                 {{{1 * KiB, parseSchedule("bruck")}, {1 * MiB, parseSchedule("window:2")}}});

@@ -112,5 +112,15 @@ TEST_F(Cuda, InTwoClustersWithEveryWayToReduce) {
   }
 }
 
+/// The other tests' budget leaves no room for shuttles.
+TEST(Layouts, HostRanksWithTheDefaultBudget) {
+  for (const int ranks : {2, 3}) {
+    Job(ranks, {{"HETCCL_BUFFER_SIZE", "64M"}}).onThreads([](Communicator& comm) {
+      exercise(comm);
+      Exerciser(comm, 3 * MiB).everyCollective();
+    });
+  }
+}
+
 }  // namespace
 }  // namespace hetccl::test

@@ -18,6 +18,7 @@ public:
 
   /// Of any type, op, root and size. Counts of 0 and 1, and empty shares, are common.
   checking::Call randomCall(checking::Kind kind);
+  checking::Call randomCall(checking::Kind kind, hetcclDataType_t type, std::optional<size_t> bytes);
 
   void randomBatches(int batches);
   /// With every root, empty, with one element, and at the largest size.
@@ -26,7 +27,6 @@ public:
 
 private:
   size_t randomCount(size_t most);
-  checking::Call randomCall(checking::Kind kind, hetcclDataType_t type, std::optional<size_t> bytes);
 
   static constexpr size_t mostInFlight = 4;
 
