@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/slot_pool.hpp"
+
 namespace hetccl {
 namespace {
 
@@ -27,8 +29,8 @@ public:
         binding_(entry.operation->binding),
         lane_(*entry.operation->lane),
         rings_(rings),
-        sendSlots_(lane_.pools.send.bytes),
-        receiveSlots_(lane_.pools.receive.bytes) {
+        sendSlots_(lane_.pools.send),
+        receiveSlots_(lane_.pools.receive) {
     const Staging& staging = channels_.job.staging();
     rings_.assign(channels_.shm.ringCount(),
                   SlotCursor(lane_.traffic == Traffic::collective ? staging.ring : staging.pairRing));
@@ -39,9 +41,7 @@ public:
       return shm->in().slots + rings_[channels_.shm.indexOf(*shm) * 2].take(cursor.bytes()).offset;
     }
     const Link& link = channels_.network->link(operand.peer, lane_.traffic);
-    std::byte* slot = channels_.slot(link, lane_.pools.receive.offset + receiveSlots_.take(cursor.bytes()).offset);
-    std::byte* target = direct::target(cursor, binding_, link);
-    return target != nullptr ? target : slot;
+    return receiveSlots_.receive(channels_, cursor, binding_, link).data;
   }
 
   std::byte* outgoing(const Cursor& cursor, const Operand& operand) {
@@ -49,8 +49,8 @@ public:
       return shm->out().slots + rings_[channels_.shm.indexOf(*shm) * 2 + 1].take(cursor.bytes()).offset;
     }
     const Link& link = channels_.network->link(operand.peer, lane_.traffic);
-    std::byte* slot = channels_.slot(link, lane_.pools.send.offset + sendSlots_.take(cursor.bytes()).offset);
-    return direct::source(cursor, binding_, link) != nullptr ? nullptr : slot;
+    const SlotPool::Placed placed = sendSlots_.send(channels_, cursor, binding_, link);
+    return placed.direct ? nullptr : placed.data;
   }
 
 private:
@@ -58,8 +58,8 @@ private:
   const Binding& binding_;
   const Lane& lane_;
   std::vector<SlotCursor>& rings_;
-  SlotCursor sendSlots_;
-  SlotCursor receiveSlots_;
+  SlotPool sendSlots_;
+  SlotPool receiveSlots_;
 };
 
 /// A copy with pageable memory holds up the thread that enqueues it, and so every later lane. Therefore the transfers'
