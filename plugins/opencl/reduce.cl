@@ -118,12 +118,30 @@ INTEGER_COMBINE(long16, ulong16)
 INTEGER_COMBINE(ulong16, ulong16)
 FLOAT_COMBINE(float16, uint16)
 
+// The commonest work, whose few operands stay in registers.
+INLINE bool isPlainSum(const Work* w) {
+  return w->op == SUM && w->inputCount == 2 && w->outputCount <= 2 && w->scaledInput < 0 && w->divisor <= 1;
+}
+
 // Defines `name`, for elements that are stored as S and combined as T. `decode` and `encode` are expressions in x.
 #define REDUCE(name, S, T, decode, encode)                                                          \
   INLINE T##16 decode_##name(S##16 x, Small format) { return decode; }                              \
   INLINE S##16 encode_##name(T##16 x, Small format) { return encode; }                              \
+  INLINE ulong sumWholeBlocks_##name(const Work* w, ulong at, ulong end, Small format) {            \
+    const ulong a = w->inputs[0], b = w->inputs[1];                                                 \
+    const ulong first = w->outputs[0], second = w->outputCount == 2 ? w->outputs[1] : 0;            \
+    for (; at + 16 <= end; at += 16) {                                                              \
+      const T##16 x = decode_##name(load_##S(a, at, 16), format);                                   \
+      const T##16 y = decode_##name(load_##S(b, at, 16), format);                                   \
+      const S##16 result = encode_##name(combine_##T##16(x, y, SUM), format);                       \
+      store_##S(result, first, at, 16);                                                             \
+      if (second) store_##S(result, second, at, 16);                                                \
+    }                                                                                               \
+    return at;                                                                                      \
+  }                                                                                                 \
   static void name(const Work* w, ulong begin, ulong end) {                                         \
     const Small format = smallFormat(w->type);                                                      \
+    if (isPlainSum(w)) begin = sumWholeBlocks_##name(w, begin, end, format);                        \
     const S scalar = w->scalarAddress ? load_##S(w->scalarAddress, 0, 1).s0 : (S)w->scalar;         \
     const T##16 factor = decode_##name((S##16)scalar, format);                                      \
     for (ulong at = begin; at < end; at += 16) {                                                    \
