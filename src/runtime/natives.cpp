@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <future>
-#include <thread>
 
 #include "base/backoff.hpp"
 #include "base/log.hpp"
+#include "base/thread.hpp"
 
 namespace hetccl {
 namespace {
@@ -13,15 +13,15 @@ namespace {
 /// A vendor's library may wait forever for a rank that has died. Then we leave it behind, on its own thread.
 hetcclNative* joinNative(const std::shared_ptr<Device>& device, const std::string& id, int size, int rank,
                          const Settings& settings, const Failure& failure) {
-  std::packaged_task<hetcclNative*()> task([=] {
+  const auto task = std::make_shared<std::packaged_task<hetcclNative*()>>([=] {
     hetcclNative* handle = nullptr;
     const hetcclStatus status = device->plugin().nativeCreate(device->handle(), id.data(), size, rank, &handle);
     if (status == nullptr) return handle;
     log(LogLevel::warning, "{}: its cluster will use hetccl's own algorithms: {}", device->name(), status);
     return static_cast<hetcclNative*>(nullptr);
   });
-  std::future<hetcclNative*> result = task.get_future();
-  std::thread(std::move(task)).detach();
+  std::future<hetcclNative*> result = task->get_future();
+  startThread("hetccl-native", [task] { (*task)(); }).detach();
   const auto start = Clock::now();
   while (result.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) {
     failure.throwIfHappened();

@@ -1,14 +1,13 @@
 #include "runtime/proxy.hpp"
 
-#include <pthread.h>
-
+#include "base/thread.hpp"
 #include "topology/cores.hpp"
 
 namespace hetccl {
 
-using namespace std::chrono_literals;
-
 namespace {
+
+using namespace std::chrono_literals;
 
 /// For a device rank's caller, its proxy and its vendor's threads.
 constexpr size_t roomyCores = 4;
@@ -29,7 +28,7 @@ Proxy::~Proxy() {
 }
 
 void Proxy::submit(Operation& operation) {
-  if (!thread_.joinable()) thread_ = std::thread([this] { serve(); });
+  if (!thread_.joinable()) thread_ = startThread("hetccl-proxy", [this] { serve(); });
   std::unique_lock lock(mutex_);
   inbox_.push_back(&operation);
   ++held_;
@@ -104,7 +103,6 @@ void Proxy::await(const std::function<bool()>& done) {
 }
 
 void Proxy::serve() {
-  pthread_setname_np(pthread_self(), "hetccl-proxy");
   Backoff backoff = this->backoff();
   uint64_t seen = 0;
   auto lastBusy = Clock::now();
