@@ -12,7 +12,7 @@ SKIPPED = {
     r"^scp\b": "it needs an SSH server, and the test's machines share their files",
     r"\bsrun\b": "it needs Slurm",
     r"\bvllm\b": "it needs vLLM and a GPU",
-    r"--rdzv-endpoint|HETCCL_TRANSPORT=verbs": "it needs several machines with their real NICs and cards",
+    r"--rdzv-endpoint": "it needs two machines with eight cards each",
 }
 
 IN_COMMANDS = {
