@@ -187,7 +187,9 @@ bool TcpChannel::read(Lane& lane) {
       shared_.movers.lend(lane.in);
       return true;
     }
-    lane.in.add(shared_.scratch);
+    // What is too long for one read is better read into its place than copied there.
+    const bool small = inbox_.expected() < lane.place.memory.size() + shared_.scratch.size();
+    lane.in.add(std::span(shared_.scratch).first(small ? shared_.scratch.size() : 8 * sizeof(Frame)));
     lane.in.attempt();
     moved |= finishRead(lane);
   }

@@ -14,7 +14,7 @@ namespace hetccl::net {
 /// What the TCP channels of one network share.
 struct TcpShared {
   /// Headers are read into this, with whatever follows them, so that a small message takes one system call.
-  std::array<std::byte, 16 * KiB + sizeof(Frame)> scratch;
+  std::array<std::byte, 64 * KiB> scratch;
   Movers movers;
 };
 
