@@ -8,6 +8,7 @@ its axes. A ratio is the fastest peer's time over hetccl's. docs/benchmarks.md h
 import argparse
 import re
 import shlex
+import signal
 import subprocess
 import sys
 import time
@@ -152,6 +153,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # The first lines are the ones to read, often through `head`.
     try:
         main()
     except (OSError, ValueError, subprocess.CalledProcessError) as error:

@@ -103,11 +103,15 @@ private:
 Contender mpiOn(const Cell& cell) {
   Contender mpi = cell.hetccl("peer");
   mpi.meet = [] { MPI_Barrier(MPI_COMM_WORLD); };
-  mpi.run = repeated([&cell, part = MpiPart(cell.part)] {
-    if (cell.onDevice()) cell.copy(cell.device.input, cell.host.input, cell.inputBytes);
-    part.issue(cell.host.input, cell.host.output);
-    if (cell.onDevice()) cell.copy(cell.host.output, cell.device.output, cell.bytesWritten);
-  });
+  mpi.run = [&cell, part = MpiPart(cell.part)](int calls) {
+    for (int done = 0; done < calls; ++done) {
+      cell.queueCopy(cell.device.input, cell.host.input, cell.inputBytes);
+      cell.finish();
+      part.issue(cell.host.input, cell.host.output);
+      cell.queueCopy(cell.host.output, cell.device.output, cell.bytesWritten);
+    }
+    cell.finish();
+  };
   return mpi;
 }
 

@@ -11,6 +11,12 @@ namespace {
 using checking::Kind;
 using checking::Part;
 
+auto repeated(auto once) {
+  return [once](int calls) {
+    for (int done = 0; done < calls; ++done) once();
+  };
+}
+
 void copyCached(void* to, const void* from, size_t bytes) {
   std::memcpy(to, from, bytes);
   asm volatile("" ::: "memory");  // Nobody reads the copy.
@@ -37,11 +43,8 @@ Bound memoryBound(const Cell& cell) {
 /// One queued copy within the device writes the result.
 Bound deviceBound(const Cell& cell) {
   const auto run = [&cell](int calls) {
-    const size_t bytes = cell.onDevice() ? cell.bytesWritten : 0;
-    for (int done = 0; done < calls && bytes > 0; ++done) {
-      cell.comm.copy(cell.spare, cell.device.output, bytes, cell.stream);
-    }
-    cell.comm.synchronize(cell.stream);
+    for (int done = 0; done < calls; ++done) cell.queueCopy(cell.spare, cell.device.output, cell.bytesWritten);
+    cell.finish();
   };
   return {{.run = run}};
 }

@@ -15,9 +15,13 @@ struct Cell {
   /// The call through hetccl's C interface. A device's calls are queued, and awaited at the end of the batch.
   Contender hetccl(std::string name) const;
 
-  bool onDevice() const { return stream != nullptr; }
-  /// Between the host and the device, to its end.
-  void copy(const std::byte* from, std::byte* to, size_t size) const;
+  // On the host, these two do nothing.
+  void queueCopy(const std::byte* from, std::byte* to, size_t size) const {
+    if (stream != nullptr && size > 0) comm.copy(from, to, size, stream);
+  }
+  void finish() const {
+    if (stream != nullptr) comm.synchronize(stream);
+  }
 
   const Communicator& comm;
   hetcclStream_t stream;  ///< Null on the host.

@@ -24,12 +24,6 @@ struct Contender {
   std::vector<double> times;  ///< Of each batch: the slowest rank's microseconds for one call.
 };
 
-auto repeated(auto once) {
-  return [once](int calls) {
-    for (int done = 0; done < calls; ++done) once();
-  };
-}
-
 struct Schedule {
   double batchMicroseconds;  ///< Long enough that reading the clock and leaving the barrier do not count.
   double seconds;            ///< For all rounds of a cell.
