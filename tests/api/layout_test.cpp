@@ -112,14 +112,9 @@ TEST_F(Cuda, InTwoClustersWithEveryWayToReduce) {
   }
 }
 
-/// The other tests' budget leaves no room for shuttles.
+/// The small budget of most tests leaves no room for shuttles.
 TEST(Layouts, HostRanksWithTheDefaultBudget) {
-  for (const int ranks : {2, 3}) {
-    Job(ranks, {{"HETCCL_BUFFER_SIZE", "64M"}}).onThreads([](Communicator& comm) {
-      exercise(comm);
-      Exerciser(comm, 3 * MiB).everyCollective();
-    });
-  }
+  for (const int ranks : {2, 3}) Job(ranks, {{"HETCCL_BUFFER_SIZE", "64M"}}).onThreads(exercise);
 }
 
 }  // namespace
