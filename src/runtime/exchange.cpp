@@ -19,13 +19,11 @@ bool Exchange::haveSlots(std::span<const Operand> operands, size_t bytes, SlotCu
   return true;
 }
 
-Exchange::Posted Exchange::place(Rank peer, Link& link, std::byte* direct, size_t bytes, SlotCursor& slots,
-                                 Extent pool) {
+Exchange::Posted Exchange::counted(Rank peer, Link& link, SlotPool::Placed placed, size_t bytes) {
   Counters& counters = channels_.counters;
   Counter& staged = link.usesDeviceSlots() ? counters.deviceStaged : counters.hostStaged;
-  (direct != nullptr ? counters.unstaged : staged).add(bytes);
-  const SlotCursor::Slot slot = slots.take(bytes);
-  return {&link, peer, direct != nullptr ? direct : channels_.slot(link, pool.offset + slot.offset), slot.position};
+  (placed.direct ? counters.unstaged : staged).add(bytes);
+  return {&link, peer, placed.data, placed.position};
 }
 
 void Exchange::postReceives(const Loop* last) {
@@ -33,12 +31,11 @@ void Exchange::postReceives(const Loop* last) {
   for (; !granting_.done() && granting_.loop() <= last && receives_.size() - taken_ < mostAhead; granting_.next()) {
     const Step& step = granting_.step();
     const size_t bytes = granting_.bytes();
-    if (!haveSlots(step.inputs, bytes, receiveSlots_, receives_)) return;
+    if (!haveSlots(step.inputs, bytes, receiveSlots_.slots(), receives_)) return;
     for (const Operand& operand : step.inputs) {
       if (!overNetwork(operand)) continue;
       Link& link = channels_.network->link(operand.peer, traffic_);
-      Posted receive =
-          place(operand.peer, link, direct::target(granting_, *binding_, link), bytes, receiveSlots_, pools_.receive);
+      Posted receive = counted(operand.peer, link, receiveSlots_.receive(channels_, granting_, *binding_, link), bytes);
       receive.ticket =
           link.receive({receive.data, bytes, binding_->signatureOf(step), binding_->plan->strict && bytes > 0});
       receives_.push(receive);
@@ -55,15 +52,14 @@ bool Exchange::linksReady(const Cursor& cursor) {
     ++next;
   }
   retireSends();
-  return haveSlots(cursor.step().outputs, cursor.bytes(), sendSlots_, sends_);
+  return haveSlots(cursor.step().outputs, cursor.bytes(), sendSlots_.slots(), sends_);
 }
 
 std::byte* Exchange::reserveSend(const Cursor& cursor, const Operand& operand) {
   Link& link = channels_.network->link(operand.peer, traffic_);
-  std::byte* source = direct::source(cursor, *binding_, link);
-  const Posted send = place(operand.peer, link, source, cursor.bytes(), sendSlots_, pools_.send);
-  sends_.push(send);
-  return source != nullptr ? nullptr : send.data;
+  const SlotPool::Placed placed = sendSlots_.send(channels_, cursor, *binding_, link);
+  sends_.push(counted(operand.peer, link, placed, cursor.bytes()));
+  return placed.direct ? nullptr : placed.data;
 }
 
 void Exchange::postSend(const Cursor& cursor) {

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "base/fifo.hpp"
-#include "runtime/channels.hpp"
-#include "runtime/task.hpp"
+#include "runtime/slot_pool.hpp"
 
 namespace hetccl {
 
@@ -17,9 +16,8 @@ public:
     binding_ = &binding;
     if (channels_.network == nullptr) return;
     granting_ = first;
-    pools_ = pools;
-    sendSlots_ = SlotCursor(pools.send.bytes);
-    receiveSlots_ = SlotCursor(pools.receive.bytes);
+    sendSlots_ = SlotPool(pools.send);
+    receiveSlots_ = SlotPool(pools.receive);
   }
 
   /// Posts the network receives of the coming steps, up to those of loop `last`, as far as there are slots for them.
@@ -102,7 +100,7 @@ private:
     Link* link;
     Rank peer;
     std::byte* data;
-    uint64_t position;  ///< Of its slot. A direct transfer keeps one too, so slots lie the same either way.
+    uint64_t position;  ///< Of its slot.
     uint64_t ticket;
   };
 
@@ -126,8 +124,8 @@ private:
 
   /// Whether each of the operands that is on the network would get a slot.
   bool haveSlots(std::span<const Operand> operands, size_t bytes, SlotCursor slots, Fifo<Posted>& held) const;
-  /// Takes a slot, and counts the bytes. `direct` is the user's memory to use in its place, if any.
-  Posted place(Rank peer, Link& link, std::byte* direct, size_t bytes, SlotCursor& slots, Extent pool);
+  /// Adds its bytes to the counters.
+  Posted counted(Rank peer, Link& link, SlotPool::Placed placed, size_t bytes);
   void postReceives(const Loop* last);
   bool linksReady(const Cursor& cursor);
   std::byte* reserveSend(const Cursor& cursor, const Operand& operand);
@@ -139,10 +137,9 @@ private:
   ShmChannel* const* shm_;
   const Binding* binding_ = nullptr;
 
-  Pools pools_;
   Cursor granting_;
-  SlotCursor sendSlots_;
-  SlotCursor receiveSlots_;
+  SlotPool sendSlots_;
+  SlotPool receiveSlots_;
   Fifo<Posted> receives_;  ///< The first `taken_` are in use by a step.
   Fifo<Posted> sends_;     ///< The first `posted_` are with their links.
   size_t taken_ = 0;
