@@ -68,6 +68,11 @@ struct Pair {
         second(work.outputCount == 2 ? static_cast<char*>(work.outputs[streamedOutput != 1]) : nullptr),
         streamed(streamedOutput >= 0) {}
 
+  [[gnu::always_inline]] void prefetch(size_t at) const {
+    __builtin_prefetch(static_cast<const char*>(a) + at);
+    __builtin_prefetch(static_cast<const char*>(b) + at);
+  }
+
   template <size_t Bytes>
   [[gnu::always_inline]] void step(size_t at) const {
     const auto result = Format::encode(combine<Op>(read<Format, Bytes>(a, at), read<Format, Bytes>(b, at)));
@@ -89,6 +94,11 @@ struct General {
     if (work.scaledInput < 0) return;
     factor =
         read<Format, sizeof(typename Format::Element)>(work.deviceScalar ? work.deviceScalar : &given.scalar, 0)[0];
+  }
+
+  [[gnu::always_inline]] void prefetch(size_t at) const {
+    for (int input = 0; input < work.inputCount; ++input)
+      __builtin_prefetch(static_cast<const char*>(work.inputs[input]) + at);
   }
 
   template <size_t Bytes>
@@ -114,6 +124,13 @@ template <class Format, class Kernel>
   constexpr size_t whole = sizeof(typename Format::Stored);
   constexpr size_t single = sizeof(typename Format::Element);
   const Kernel kernel(work, streamedOutput);
+  if constexpr (whole < sizeof(typename Format::Value)) {
+    // Converting takes so many instructions that the processor itself would ask another core for too few lines at once.
+    for (constexpr size_t ahead = 4096; at + ahead + 64 <= end;) {
+      kernel.prefetch(at + ahead);
+      for (const size_t line = at + 64; at < line; at += whole) kernel.template step<whole>(at);
+    }
+  }
   for (; at + whole <= end; at += whole) kernel.template step<whole>(at);
   if constexpr (whole > 8 && single < 8)
     for (; at + 8 <= end; at += 8) kernel.template step<8>(at);
