@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/backoff.hpp"
+#include "group_probe.hpp"
 #include "native_library.hpp"
 #include "pins.hpp"
 
@@ -136,7 +137,10 @@ hetcclNative* createNative(int device, const void* id, int size, int rank) {
 }
 
 void outsideApplicationsGroup(int device, Stream stream, const std::function<void()>& enqueue) {
-  if (!NativeLibrary::get().groups->mayBeOpen()) return enqueue();
+  const NativeLibrary& library = NativeLibrary::get();
+  // Never destroyed: calls may outlive static destructors.
+  static const auto& groups = *new GroupProbe(library.handle, library.groupStart, library.groupEnd);
+  if (!groups.mayBeOpen()) return enqueue();
   if (stream == GPU(StreamPerThread)) {
     throw std::runtime_error(std::string("inside a group of ") + vendor::traits.nativeName +
                              "'s own, a call cannot use " GPU_NAME "StreamPerThread: pass a stream that you created");

@@ -70,7 +70,7 @@ void bindSymbol(void* library, const char* name, Function& function) {
 }
 
 NativeLibrary bindSymbols(void* handle) {
-  NativeLibrary library{};
+  NativeLibrary library{handle};
   bindSymbol(handle, "ncclGetVersion", library.getVersion);
   bindSymbol(handle, "ncclGetUniqueId", library.getUniqueId);
   bindSymbol(handle, "ncclGetErrorString", library.getErrorString);
@@ -88,7 +88,6 @@ NativeLibrary bindSymbols(void* handle) {
   bindSymbol(handle, "ncclBroadcast", library.broadcast);
   bindSymbol(handle, "ncclSend", library.send);
   bindSymbol(handle, "ncclRecv", library.recv);
-  library.groups.emplace(handle, library.groupStart, library.groupEnd);
   return library;
 }
 
@@ -107,7 +106,7 @@ NativeLibrary loadFrom(const Path& path) {
   if (wasLoaded && global && global != dlsym(handle.get(), "ncclGetUniqueId")) {
     throw std::runtime_error("the program loaded it behind another library of the same names");
   }
-  NativeLibrary library = bindSymbols(handle.get());
+  const NativeLibrary library = bindSymbols(handle.get());
   std::ignore = handle.release();
   return library;
 }

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 
-#include "group_probe.hpp"
 #include "vendor.hpp"
 
 namespace hetccl::gpu {
@@ -15,6 +13,7 @@ struct NativeLibrary {
   };
   using Comm = void*;
 
+  void* handle;  ///< From dlopen.
   int (*getVersion)(int* version);
   int (*getUniqueId)(Id* id);
   const char* (*getErrorString)(int result);
@@ -32,7 +31,6 @@ struct NativeLibrary {
   int (*broadcast)(const void* input, void* output, size_t count, int type, int root, Comm, Stream);
   int (*send)(const void* input, size_t count, int type, int peer, Comm, Stream);
   int (*recv)(void* output, size_t count, int type, int peer, Comm, Stream);
-  std::optional<GroupProbe> groups;
 
   /// The vendor's library, never hetccl's own stand-in for it. It stays loaded. Throws if there is none.
   static const NativeLibrary& get();

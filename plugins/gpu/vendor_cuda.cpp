@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 
-#include "base/types.hpp"
 #include "graph_object.hpp"
 #include "vendor.hpp"
 
@@ -174,8 +173,8 @@ void exportDmaBuf(void* memory, size_t bytes, int& descriptor, uint64_t& offset)
   const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
   const auto address = reinterpret_cast<CUdeviceptr>(memory);
   offset = address % page;
-  DRIVER_CALL(cuMemGetHandleForAddressRange, 11070, &descriptor, address - offset, roundUp(offset + bytes, page),
-              CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0);
+  DRIVER_CALL(cuMemGetHandleForAddressRange, 11070, &descriptor, address - offset,
+              (offset + bytes + page - 1) / page * page, CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0);
 }
 
 void enqueueFlags(Stream stream, std::span<const FlagOperation> operations) {

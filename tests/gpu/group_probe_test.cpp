@@ -14,7 +14,7 @@ protected:
     if (!nccl.library) GTEST_SKIP() << "no NCCL: " << dlerror();
   }
 
-  const ApplicationsNccl nccl;
+  const ApplicationsNccl nccl{};
 };
 
 TEST_F(GroupProbes, SeeTheGroupsOfTheirOwnThreadOnly) {

@@ -47,7 +47,7 @@ TEST_F(NcclGroups, NonBlockingOnesAreAwaited) {
 
 TEST_F(NcclGroups, ThePerThreadStreamIsRefusedOnlyInsideTheApplications) {
   letNcclShareTheCard();
-  const ApplicationsNccl nccl;
+  const ApplicationsNccl nccl{};
   Job("cuda cuda").onProcesses([&](Communicator& comm) {
     const Buffer<int> value(comm, 1);
     const auto allReduce = [&] { comm.allReduce(value.data(), value.data(), 1, hetcclSum, cudaStreamPerThread); };
