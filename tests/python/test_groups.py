@@ -1,3 +1,5 @@
+import time
+
 import pytest
 import torch
 import torch.distributed as dist
@@ -44,6 +46,41 @@ def test_a_store_can_serve_one_job_after_another():
             dist.init_process_group("hetccl", store=store, rank=me.rank, world_size=me.size)
             assert members(dist.group.WORLD) == [0, 1]
             dist.destroy_process_group()
+
+    values(launch(body, [HOST] * 2))
+
+
+class SlowStore(dist.Store):
+    def __init__(self, inner):
+        super().__init__()
+        self.inner = inner
+
+    def add(self, key, amount):
+        return self.inner.add(key, amount)
+
+    def set(self, key, value):
+        self.inner.set(key, value)
+
+    def get(self, key):
+        time.sleep(0.5)
+        return self.inner.get(key)
+
+    def check(self, keys):
+        time.sleep(0.5)
+        return self.inner.check(keys)
+
+
+def test_the_stores_host_may_leave_as_soon_as_it_has_its_group():
+    def body(me):
+        if me.rank == 0:
+            store = dist.TCPStore("127.0.0.1", 0, is_master=True)
+            (me.folder / "port").write_text(str(store.port))
+            me.signal("listening")
+        else:
+            me.wait_for("listening")
+            store = SlowStore(dist.TCPStore("127.0.0.1", int((me.folder / "port").read_text())))
+        dist.init_process_group("hetccl", store=store, rank=me.rank, world_size=me.size)
+        dist.destroy_process_group()
 
     values(launch(body, [HOST] * 2))
 

@@ -11,26 +11,27 @@ namespace hetccl::pytorch {
 // System V memory can still be attached after its removal, so no way of ending leaves it behind.
 Arrivals::Arrivals(c10d::Store& store, int rank, int size) : rank_(rank), size_(size) {
   const std::string key = "arrivals";
-  int segment = -1;
-  uint64_t mark = 0;
-  if (rank == 0) {
-    segment = shmget(IPC_PRIVATE, (1 + size) * sizeof(Line), S_IRUSR | S_IWUSR);
-    attach(segment);
-    shmctl(segment, IPC_RMID, nullptr);
-    std::random_device random;
-    mark = std::uniform_int_distribution<uint64_t>()(random);
-    if (lines_) lines_[0].value = mark;
-    store.set(key, c10::str(segment, " ", mark));
-  } else {
-    std::istringstream(store.get_to_str(key)) >> segment >> mark;
-    attach(segment);
-    if (lines_ && lines_[0].value != mark) lines_.reset();  // In another container, the number means something else.
+  if (rank != 0) {
+    std::istringstream(store.get_to_str(key)) >> segment_ >> mark_;
+    return;
   }
+  segment_ = shmget(IPC_PRIVATE, (1 + size) * sizeof(Line), S_IRUSR | S_IWUSR);
+  attach();
+  shmctl(segment_, IPC_RMID, nullptr);
+  std::random_device random;
+  mark_ = std::uniform_int_distribution<uint64_t>()(random);
+  if (lines_) lines_[0].value = mark_;
+  store.set(key, c10::str(segment_, " ", mark_));
+}
+
+void Arrivals::join() {
+  if (rank_ != 0) attach();
+  if (lines_ && lines_[0].value != mark_) lines_.reset();  // In another container, the number means something else.
   reach(1);
 }
 
-void Arrivals::attach(int segment) {
-  void* address = shmat(segment, nullptr, 0);
+void Arrivals::attach() {
+  void* address = shmat(segment_, nullptr, 0);
   if (reinterpret_cast<intptr_t>(address) != -1) lines_.reset(static_cast<Line*>(address));
 }
 

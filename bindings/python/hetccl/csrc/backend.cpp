@@ -15,9 +15,6 @@ namespace {
 /// How long a group that was never destroyed waits for its pending operations. The process may be dying of an error.
 constexpr milliseconds exitPatience{5000};
 
-/// Set before the ranks meet, by those that have a device, and so known to all afterwards.
-constexpr const char* someDeviceKey = "device";
-
 /// A store outlives its groups, and PyTorch reuses their names. Each creation takes exactly `size` tickets, so ranks
 /// agree on a prefix without a round of messages.
 c10::intrusive_ptr<c10d::Store> freshStore(const c10::intrusive_ptr<c10d::Store>& store, int size) {
@@ -28,7 +25,6 @@ c10::intrusive_ptr<c10d::Store> freshStore(const c10::intrusive_ptr<c10d::Store>
 
 std::shared_ptr<Communicator> connect(const c10::intrusive_ptr<c10d::Store>& store, int rank, int size,
                                       const Placement& placement, milliseconds timeout) {
-  if (placement.setting != "host") store->set(someDeviceKey, "");
   std::optional<NativeOffer> offer;
   if (placement.generic) {
     openGenericDevice(placement.device.value());
@@ -81,11 +77,13 @@ Backend::Backend(const c10::intrusive_ptr<c10d::Store>& store, int rank, int siz
       placement_(std::move(placement)),
       timeout_(timeout),
       store_(freshStore(store, size)),
+      arrivals_(*store_, rank, size),
       communicator_(connect(store_, rank, size, placement_, timeout)),
-      onlyHosts_(!store_->check({someDeviceKey})),
+      onlyHosts_(communicator_->hostRanks() == size),
       pending_(std::make_shared<PendingWorks>(communicator_)),
       anySource_(store_, communicator_, rank, size) {
-  if (onlyHosts_ && communicator_->sharesMemoryWithAll(size)) arrivals_.emplace(*store_, rank, size);
+  // Then the cores do all the work of a collective, and nothing waits for a device or a network.
+  if (onlyHosts_ && communicator_->peersInSharedMemory() == size - 1) arrivals_.join();
   if (placement_.generic) {
     generic_.emplace(communicator_, *placement_.device);
   } else if (placement_.device) {
@@ -115,7 +113,7 @@ WorkPtr Backend::submit(Operation operation) {
   if (request.lane() == collectiveLane) collectives_.fetch_add(1, std::memory_order_relaxed);
   if (gpu_ && operation.onDevice()) return gpu_->submit(std::move(operation));
 
-  if (arrivals_) arrivals_->reach(operation.collectives());
+  arrivals_.reach(operation.collectives());
   std::unique_ptr<Ticket> ticket;
   if (runsOnCaller(operation)) {
     communicator_->issue(operation.calls(), nullptr);
@@ -142,11 +140,11 @@ bool Backend::runsOnCaller(const Operation& operation) {
   // coincide, so it would cost three times as much as it does here and now.
   constexpr size_t leastBytes = 64 << 10;
   constexpr milliseconds longestPatience{20};
-  if (!arrivals_ || operation.collectives() < operation.calls().size()) return false;
+  if (operation.collectives() < operation.calls().size()) return false;
   size_t bytes = 0;
   for (const Tensor& buffer : operation.buffers()) bytes += buffer.nbytes();
   if (bytes < leastBytes || at::get_num_threads() < coresOfEach(size_)) return false;
-  return arrivals_->allFollow(std::min<Clock::duration>(std::chrono::nanoseconds(bytes), longestPatience));
+  return arrivals_.allFollow(std::min<Clock::duration>(std::chrono::nanoseconds(bytes), longestPatience));
 }
 
 void Backend::startCoalescing() {

@@ -98,10 +98,10 @@ private:
   Placement placement_;
   milliseconds timeout_;
   c10::intrusive_ptr<c10d::Store> store_;  ///< With a prefix that no other group has had.
+  Arrivals arrivals_;
+  /// Nothing after it may need the store, whose host is free to leave once the ranks have met.
   std::shared_ptr<Communicator> communicator_;
   bool onlyHosts_;
-  /// Only where the cores do all the work of a collective, and nothing waits for a device or a network.
-  std::optional<Arrivals> arrivals_;
   std::shared_ptr<PendingWorks> pending_;
   std::optional<GpuStreams> gpu_;         ///< A rank with a PyTorch device has this ...
   std::optional<GenericQueues> generic_;  ///< ... or this.

@@ -83,12 +83,15 @@ hetcclResult_t Communicator::use(Function&& function) {
   raise(cause);
 }
 
-bool Communicator::sharesMemoryWithAll(int size) {
-  const char* paths = nullptr;
-  use([&] { return hetcclCommReport(comm_, "paths", &paths); });
-  int neighbours = 0;
-  for (; (paths = std::strstr(paths, R"("path":"shm)")) != nullptr; ++paths) ++neighbours;
-  return neighbours == size - 1;
+int Communicator::hostRanks() { return countInReport("topology", R"("device":"host")"); }
+int Communicator::peersInSharedMemory() { return countInReport("paths", R"("path":"shm)"); }
+
+int Communicator::countInReport(const char* topic, const char* field) {
+  const char* json = nullptr;
+  use([&] { return hetcclCommReport(comm_, topic, &json); });
+  int count = 0;
+  for (; (json = std::strstr(json, field)) != nullptr; ++json) ++count;
+  return count;
 }
 
 void Communicator::issue(std::span<const Call> calls, hetcclStream_t stream) {

@@ -34,7 +34,8 @@ public:
   ~Communicator() { abort("the process group was destroyed"); }
 
   bool isHost() const { return host_; }
-  bool sharesMemoryWithAll(int size);
+  int hostRanks();
+  int peersInSharedMemory();
   /// A forked child must leave its parent's communicator alone.
   bool isInherited() const { return getpid() != owner_; }
 
@@ -65,6 +66,7 @@ private:
   /// Runs `function` on the communicator, and returns hetcclSuccess or hetcclInProgress.
   template <class Function>
   hetcclResult_t use(Function&& function);
+  int countInReport(const char* topic, const char* field);
   std::string lastError();
   /// The caller holds lifetime_ alone.
   void close(hetcclResult_t (*closer)(hetcclComm_t), const std::string& reason);
