@@ -27,7 +27,8 @@ void DirectLines::connect(Rank peer, uint32_t tag, const std::string& fromIp, co
   Connection::Destination to{contact.address};
   if (!contact.confined && !toIp.empty()) to.address.host = toIp;
   if (toIp.empty() || to.address.host == toIp) to.fromIp = fromIp;
-  station_.board.dial(to, station_.key, {Purpose::transport, station_.rank, peer, tag}, *this);
+  dialling_[{peer, tag}] =
+      &station_.board.dial(to, station_.key, {Purpose::transport, station_.rank, peer, tag}, *this);
 }
 
 Descriptor DirectLines::take(Purpose purpose, Rank peer, uint32_t tag) {
@@ -83,6 +84,11 @@ uint16_t DirectLines::awaitInvitation(std::unique_lock<std::mutex>& lock, Rank i
 void DirectLines::opened(Connection& connection) {
   const Greeting& greeting = connection.greeting();
   if (greeting.purpose != Purpose::transport && greeting.purpose != Purpose::share) return;
+  if (greeting.purpose == Purpose::transport) {
+    // If the peer's has won, ours would be turned away, and would try again.
+    const auto ours = dialling_.extract({connection.peer(), greeting.tag});
+    if (ours && ours.mapped() != &connection) ours.mapped()->drop();
+  }
   ready_.emplace(std::tuple{greeting.purpose, connection.peer(), greeting.tag}, connection.release());
 }
 
@@ -100,6 +106,7 @@ void DirectLines::lost(Connection& connection, const Loss& loss) {
   const Error error(hetcclRemoteError, "{} cannot connect to {} at {}: {}", station_.nameOf(station_.rank),
                     station_.nameOf(peer), connection.destination().text(), loss.text);
   if (connection.greeting().purpose == Purpose::share) return station_.fail(error);
+  dialling_.erase({peer, connection.greeting().tag});
   const bool overruled = loss.kind == Loss::Kind::closed && peer < station_.rank;
   if (!overruled) doubts_.push_back({peer, after(Seconds(3)), error});
 }

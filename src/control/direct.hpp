@@ -51,6 +51,7 @@ private:
   const Overlay& overlay_;
   /// When both ends dial, the lower rank decides: it takes only the first connection for a tag, its own or the peer's.
   std::set<std::pair<Rank, uint64_t>> claimed_;
+  std::map<std::pair<Rank, uint64_t>, Connection*> dialling_;  ///< Ours for those, until they open or end.
   std::deque<Doubt> doubts_;
   std::multimap<std::tuple<Purpose, Rank, uint64_t>, Descriptor> ready_;
   std::map<uint64_t, uint16_t> invitations_;  ///< By tag.

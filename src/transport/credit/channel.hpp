@@ -62,8 +62,9 @@ public:
   Inbox& inbox() { return inbox_; }
 
 protected:
-  /// The control plane has no descriptor that tells of a new connection.
-  static constexpr auto connectionPoll = std::chrono::microseconds(250);
+  /// The control plane has no descriptor that tells of a new connection. A Backoff looks sooner at first, and looking
+  /// often for long would starve the control threads of a crowded machine.
+  static constexpr auto connectionPoll = std::chrono::milliseconds(5);
 
   /// Whether it must stay active even without pieces.
   virtual bool hasUnfinishedBusiness() const { return false; }
