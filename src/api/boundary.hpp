@@ -10,10 +10,12 @@ struct hetcclComm {
     hetccl::Scalar scalar;
   };
 
+  /// Throws unless there is one.
+  const PreMulSum& preMulSum(int op) const;
+
   std::unique_ptr<hetccl::Communicator> communicator;
   std::map<int, PreMulSum> operators;
   int nextOperator = hetcclNumOps;
-  hetccl::Call lists;  ///< Those of the last uneven call, so that the next need not allocate.
 };
 
 namespace hetccl {

@@ -1,4 +1,4 @@
-// How a communicator begins and ends. calls.cpp has what it does in between.
+// How a communicator begins and ends. calls.cpp and blocking_calls.cpp have what it does in between.
 
 #include "runtime/communicator.hpp"
 

@@ -98,11 +98,15 @@ void Group::flush() {
   if (error_) throw Error(*error_);
 
   if (!creations_.empty()) runTogether(creations_);
+  const auto markIssuing = [this](const auto& calls) {
+    for (const auto& call : calls) {
+      if (!call.communicator->setIssuing(true)) issuedOn_.push_back(call.communicator);
+    }
+  };
+  markIssuing(transfers_);
+  markIssuing(requests_);
   attemptTransfers();
   if (requests_.empty()) return;
-  for (const Request& request : requests_) {
-    if (!request.communicator->setIssuing(true)) issuedOn_.push_back(request.communicator);
-  }
   pairSelfTransfers(requests_);
   exchangeCounts();
   submission_.submit(requests_);

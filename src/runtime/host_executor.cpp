@@ -2,28 +2,14 @@
 
 #include <cstring>
 
+#include "runtime/page_copies.hpp"
+
 namespace hetccl {
 namespace {
 
 enum StepKind : size_t { sending, receiving, copying };
 
 StepKind kindOf(const Step& step) { return step.sends() ? sending : step.receives() ? receiving : copying; }
-
-/// A short copy must fetch each line of the slot from the receiver's cache, and a long one just overwrites it. So short
-/// rows are put together first.
-void gatherPages(const Pages& pages, size_t offset, std::span<std::byte> slot) {
-  const auto gather = [&](size_t skip, size_t bytes, std::byte* to) {
-    pages.forEachPiece(offset + skip, bytes,
-                       [&](std::byte* piece, size_t at, size_t length) { std::memcpy(to + at, piece, length); });
-  };
-  if (pages.rowBytes >= 4 * KiB) return gather(0, slot.size(), slot.data());
-  alignas(cacheLine) std::array<std::byte, 16 * KiB> batch;
-  for (size_t done = 0; done < slot.size(); done += batch.size()) {
-    const size_t bytes = std::min(batch.size(), slot.size() - done);
-    gather(done, bytes, batch.data());
-    std::memcpy(&slot[done], batch.data(), bytes);
-  }
-}
 
 }  // namespace
 
@@ -70,9 +56,11 @@ bool HostExecutor::advance() {
 }
 
 [[gnu::always_inline]] inline void HostExecutor::perform(const Cursor& cursor) {
-  if (binding_->pages) [[unlikely]]
-    return copyPages(cursor);
   const Step& step = cursor.step();
+  if (const Pages* pages = binding_->pages.get()) [[unlikely]] {
+    return step.sends() ? gatherPages(*pages, cursor.offset({}), task_.outputs[0], task_.bytes)
+                        : scatterPages(*pages, cursor.offset({}), task_.inputs[0], task_.bytes, binding_->streams);
+  }
   // The first output is the user's unless it dropped out. What the network is about to read had better stay cached.
   const bool streams = binding_->streams && step.outputs[0].place == Place::output &&
                        task_.work.outputCount == static_cast<int>(step.outputs.size());
@@ -84,20 +72,6 @@ bool HostExecutor::advance() {
       std::memcpy(task_.outputs[i], task_.inputs[0], task_.bytes);
     }
   }
-}
-
-void HostExecutor::copyPages(const Cursor& cursor) {
-  const Pages& pages = *binding_->pages;
-  if (cursor.step().sends())
-    return gatherPages(pages, cursor.offset({}), {static_cast<std::byte*>(task_.outputs[0]), task_.bytes});
-  pages.forEachPiece(cursor.offset({}), task_.bytes, [&](std::byte* to, size_t at, size_t bytes) {
-    const void* from = static_cast<const std::byte*>(task_.inputs[0]) + at;
-    if (binding_->streams && bytes >= 4 * KiB) {  // Below that, the fence would cost more than the cache.
-      copyStreaming(to, from, bytes);
-    } else {
-      std::memcpy(to, from, bytes);
-    }
-  });
 }
 
 void HostExecutor::openWindows() {

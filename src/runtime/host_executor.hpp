@@ -39,7 +39,6 @@ private:
 
   bool advance(Sequence& sequence, const Loop* lastLoop);
   void perform(const Cursor& cursor);
-  void copyPages(const Cursor& cursor);
 
   void openWindows();
   const Step* nextStep(size_t kind);
