@@ -41,6 +41,24 @@ TEST(Tcp, AFirstSmallSendNeedsNoCallByItsReceiver) {
   }
 }
 
+TEST(Tcp, ManyCallsThatAreReadyTogetherArriveWhole) {
+  World world;
+  world.greet(1, 0);
+  constexpr uint32_t calls = 300;
+  const auto bytesOf = [](uint32_t i) -> size_t { return i % 7 == 0 ? 0 : i * i * 37 % 70'000; };
+  size_t total = 0;
+  for (uint32_t i = 0; i < calls; total += bytesOf(i++)) {
+    world.link(0, 1).send({world.slots(0).data() + total, bytesOf(i), call(i, bytesOf(i))});
+    world.link(1, 0).receive({world.slots(1).data() + total, bytesOf(i), call(i, bytesOf(i))});
+  }
+  ASSERT_LE(total, World::slotBytes);
+  fill(world.slots(0).first(total), 4);
+  world.runFor(std::chrono::milliseconds(20), {1});
+  world.runFor(std::chrono::milliseconds(20), {0});  // Its socket fills up in the middle of a batch.
+  world.runUntil([&] { return world.link(0, 1).sent(calls) && world.link(1, 0).received(calls); });
+  EXPECT_TRUE(holds(world.slots(1).first(total), 4));
+}
+
 TEST(Tcp, ThreadsNeedBothSpareCoresAndAFastNic) {
   const auto movers = [](int cores, double speed, bool crowded) {
     Topology topology{{{0}, {1}}, {{"a", cores, {}, crowded}, {"b", cores, {}, crowded}}, {{"host"}}};

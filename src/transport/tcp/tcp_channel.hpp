@@ -35,6 +35,9 @@ public:
   uint64_t losses() const override { return sumOverSockets(&TcpSocket::arrivalsOutOfOrder); }
 
 private:
+  static constexpr size_t worthAMover = 128 * KiB;  // Its copy takes far longer than the hand-over.
+  static constexpr size_t turn = 256 * KiB;  // After this much, the other direction and the other links get a turn.
+
   struct Outgoing {
     Frame frame;
     std::optional<Outbox::Slice> payload;
@@ -65,20 +68,24 @@ private:
 
   bool connect();
   void addLanes(size_t bulkLanes, bool dialing);
-  bool isBulk(const Piece& piece) const;
   bool hasMovers(const Lane& lane) const { return path_.movers > 0 && &lane != &lanes_[0]; }
+  void noteEnd(const Transfer& transfer);
+  uint64_t sumOverSockets(uint64_t (TcpSocket::*count)() const) const;
+
+  // tcp_sending.cpp
+  bool isBulk(const Piece& piece) const;
   void widen();
   size_t batchData();
   void batchSignals();
   void batch(Lane& lane, const Frame& frame, const std::optional<Outbox::Slice>& payload = {});
   bool startBatch(Lane& lane);
   bool write(Lane& lane);
+
+  // tcp_receiving.cpp
   bool read(Lane& lane);
   bool finishRead(Lane& lane);
   void parse(Lane& lane, std::span<const std::byte> bytes);
   void takeHeader(const Frame& frame);
-  void noteEnd(const Transfer& transfer);
-  uint64_t sumOverSockets(uint64_t (TcpSocket::*count)() const) const;
 
   TcpShared& shared_;
   const TcpPath path_;
