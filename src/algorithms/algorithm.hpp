@@ -18,6 +18,9 @@ struct Algorithm {
 /// The best algorithm for a collective call. Every rank makes the same choice.
 Algorithm chooseAlgorithm(const Job& job, const Call& call);
 
+/// Makes a rank's plan for one alltoAllV that of another, far sooner than planning would. Says whether it could.
+bool rebindCounts(Plan& plan, const Call& from, const Call& to, Rank self);
+
 /// Whether an alltoAllV needs Call::matrix, for which the ranks first exchange their counts.
 bool needsCountMatrix(const Job& job);
 

@@ -56,7 +56,34 @@ std::vector<Round> blockRounds(Rank self, int size, int width) {
   return rounds;
 }
 
+/// Gives a send, a receive or the rank's own copy the place and size of its block.
+void bindBlock(Step& step, const Call& call, Rank self) {
+  Operand& from = step.inputs[0];
+  Operand& to = step.outputs[0];
+  const auto bind = [&](Operand& operand, Extent block) {
+    operand.offset = block.offset;
+    step.bytes = block.bytes;
+  };
+  if (from.local()) bind(from, call.sendBlock(to.local() ? self : to.peer));
+  if (to.local()) bind(to, call.receiveBlock(from.local() ? self : from.peer));
+  if (call.collective() == Collective::alltoAllV) step.signedCount = step.bytes / sizeOf(call.signature.type());
+}
+
 }  // namespace
+
+bool rebindCounts(Plan& plan, const Call& from, const Call& to, Rank self) {
+  if (!plan.bindsCounts || (from.receiveBlock(self).bytes > 0) != (to.receiveBlock(self).bytes > 0)) return false;
+  for (Loop& loop : plan.loops) {
+    loop.iterations = 1;
+    for (Step& step : loop.steps) {
+      if (!step.signedCount) continue;  // A greeting.
+      bindBlock(step, to, self);
+      step.countChunks();
+      loop.iterations = std::max(loop.iterations, step.chunks);
+    }
+  }
+  return true;
+}
 
 Algorithm directAlltoAll(const Job& job, const Call& call, AlltoAllSchedule schedule) {
   using Kind = AlltoAllSchedule::Kind;
@@ -77,22 +104,19 @@ Algorithm directAlltoAll(const Job& job, const Call& call, AlltoAllSchedule sche
 
   Algorithm algorithm{toString(schedule), [=](Rank self) {
                         PlanBuilder plan(chunk);
-                        const auto move = [&](Operand from, Operand to, size_t bytes) {
-                          Step step{.inputs = {from}, .outputs = {to}, .bytes = bytes};
-                          if (uneven) step.signedCount = bytes / sizeOf(call.signature.type());
+                        const auto move = [&](Operand from, Operand to) {
+                          Step step{.inputs = {from}, .outputs = {to}};
+                          bindBlock(step, call, self);
                           plan.add(std::move(step));
                         };
-                        const auto from = [&](Rank rank) { return input(call.sendBlock(rank).offset); };
-                        const auto to = [&](Rank rank) { return output(call.receiveBlock(rank).offset); };
-                        size_t ownBytes = call.receiveBlock(self).bytes;
+                        bool copiesOwn = call.receiveBlock(self).bytes > 0;
                         for (const Round& round : roundsOf(self, size, width)) {
                           plan.phase();
-                          for (const Rank target : round.targets)
-                            move(from(target), peer(target), call.sendBlock(target).bytes);
-                          if (ownBytes > 0) move(from(self), to(self), std::exchange(ownBytes, 0));
-                          for (const Rank source : round.sources)
-                            move(peer(source), to(source), call.receiveBlock(source).bytes);
+                          for (const Rank target : round.targets) move(input(), peer(target));
+                          if (std::exchange(copiesOwn, false)) move(input(), output());
+                          for (const Rank source : round.sources) move(peer(source), output());
                         }
+                        plan->bindsCounts = uneven;
                         if (contended)
                           plan->concurrency = {.window = std::max(window, width), .phased = kind == Kind::block};
                         plan->strict = contended;

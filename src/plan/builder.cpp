@@ -11,7 +11,7 @@ PlanBuilder& PlanBuilder::phase() {
 
 PlanBuilder& PlanBuilder::add(Step step) {
   if (step.chunk == 0) step.chunk = chunk_;
-  step.chunks = std::max<size_t>(1, divideUp(step.bytes, step.chunk));
+  step.countChunks();
   plan_.usesNative |= step.native.has_value();
   if (!loopOpen_) plan_.loops.emplace_back();
   loopOpen_ = true;

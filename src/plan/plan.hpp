@@ -2,6 +2,7 @@
 
 #include <hetccl/plugin.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -50,6 +51,7 @@ struct Step {
 
   size_t chunks = 1;  ///< Set by PlanBuilder.
 
+  void countChunks() { chunks = std::max<size_t>(1, divideUp(bytes, chunk)); }
   bool sends() const { return !outputs.empty() && !outputs.back().local(); }
   bool receives() const {
     for (const Operand& operand : inputs) {
@@ -81,6 +83,7 @@ struct Plan {
   std::optional<Concurrency> concurrency;
   bool strict = false;        ///< Its network transfers wait for the receiver's paced grants, with no eager start.
   bool rereadsInput = false;  ///< In place, its input may be overwritten while a send of it is still under way.
+  bool bindsCounts = false;   ///< Each step moves one block of an alltoAllV, and would serve for any other counts.
   bool usesNative = false;    ///< Set by PlanBuilder.
 };
 

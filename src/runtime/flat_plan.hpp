@@ -14,11 +14,9 @@ namespace hetccl {
 /// does what goes smoothly over shared memory. Whatever is left, a long wait or an error too, HostExecutor takes over.
 class FlatPlan {
 public:
-  FlatPlan() = default;
   /// The binding need not have memory.
-  FlatPlan(Channels& channels, Traffic traffic, const Binding& binding);
+  void assign(Channels& channels, Traffic traffic, const Binding& binding);
 
-  size_t size() const { return moves_.size(); }
   /// Whether the plan has no more than so many chunks.
   bool endsAfter(size_t chunks) const { return chunks == wholeChunks_; }
 
@@ -51,24 +49,27 @@ private:
     Signature signature;
     Local from;
     Local to;
-    std::vector<ShmChannel*> peers;
+    size_t peerCount = 0;
+    std::array<ShmChannel*, 8> channels{};
     hetcclWork work{};
+
+    std::span<ShmChannel* const> peers() const { return {channels.data(), peerCount}; }
   };
 
-  static std::optional<Move> flatten(const Cursor& cursor, const Binding& binding, ShmChannel* const* shm);
+  static bool flatten(Move& move, const Cursor& cursor, const Binding& binding, ShmChannel* const* shm);
 
   [[gnu::always_inline]] static bool send(const Move& move, const Memory& memory, Signature signature, int& spins) {
     // Each look at a full ring takes a line from the receiver, which is the slower of the two already.
     constexpr int spinsPerLook = 16;
     const size_t bytes = move.bytes;
-    for (ShmChannel* peer : move.peers) {
+    for (ShmChannel* peer : move.peers()) {
       while (!peer->canReserve(signature.sequence(), bytes)) {
         if ((spins -= spinsPerLook) < 0) return false;
         for (int spin = 0; spin < spinsPerLook; ++spin) Backoff::relax();
       }
     }
     const std::byte* from = bytes > 0 ? move.from.in(memory) : nullptr;
-    for (ShmChannel* peer : move.peers) {
+    for (ShmChannel* peer : move.peers()) {
       std::byte* slot = peer->reserve(bytes);
       if (bytes > 0) std::memcpy(slot, from, bytes);
       peer->publish(signature, bytes);
@@ -79,7 +80,7 @@ private:
 
   [[gnu::always_inline]] bool receive(const Move& move, const Memory& memory, Signature signature, int& spins) const {
     const size_t bytes = move.bytes;
-    for (const ShmChannel* peer : move.peers) {
+    for (const ShmChannel* peer : move.peers()) {
       const ShmMessage* message = nullptr;
       while ((message = peer->peek(bytes)) == nullptr) {
         if (--spins < 0) return false;
@@ -90,9 +91,9 @@ private:
     if (move.ownInput >= 0) {
       reduce(move, memory);
     } else {
-      const std::byte* slot = move.peers[0]->take(bytes);
+      const std::byte* slot = move.channels[0]->take(bytes);
       if (move.copies) std::memcpy(move.to.in(memory), slot, bytes);
-      move.peers[0]->release();
+      move.channels[0]->release();
     }
     return true;
   }

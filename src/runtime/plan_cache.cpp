@@ -20,7 +20,7 @@ bool exceedsCache(const Request& request) {
 }
 
 size_t weightOf(const PlanCache::Entry& entry) {
-  size_t weight = 4 + entry.flat.size() + entry.call.matrix.size() / 16;
+  size_t weight = 8 + entry.call.matrix.size() / 16;
   for (const Loop& loop : entry.plan->loops) weight += loop.steps.size();
   return weight;
 }
@@ -30,8 +30,9 @@ size_t weightOf(const PlanCache::Entry& entry) {
 const PlanCache::Entry& PlanCache::lookUp(const Request& request, Lane& lane) {
   const Key key{request.call.signature, lane.number};
   auto found = entries_.find(key);
-  if (found == entries_.end() || found->second.call != request.call) {
-    Entry entry = makeEntry(request, lane);
+  if (found == entries_.end() || (found->second.call != request.call && !rebind(found->second, request))) {
+    Entry entry{lane.number, &lane, request.call, std::make_shared<Plan>(makePlan(request, lane.pools.send.bytes))};
+    complete(entry, request);
     if (found != entries_.end()) weight_ -= weightOf(found->second);
     if (weight_ > mostWeight) {
       entries_.clear();
@@ -44,23 +45,23 @@ const PlanCache::Entry& PlanCache::lookUp(const Request& request, Lane& lane) {
   return *(recent_[Hash()(key) % recent_.size()] = &found->second);
 }
 
-PlanCache::Entry PlanCache::makeEntry(const Request& request, Lane& lane) const {
-  const Call& call = request.call;
-  auto plan = std::make_shared<const Plan>(makePlan(request, lane.pools.send.bytes));
-  Binding binding{.plan = plan.get(),
-                  .signature = call.signature,
-                  .streams = exceedsCache(request),
-                  .ranks = channels_.job.size(),
-                  .pages = request.pages};
-  if (call.reduces()) binding.reducer = hostReducer(call.signature.type(), binding.basicOp());
-  return {lane.number,
-          &lane,
-          request.buffersOn(channels_.self, channels_.job.size()),
-          {channels_, lane.traffic, binding},
-          call,
-          std::move(plan),
-          binding.reducer,
-          binding.streams};
+bool PlanCache::rebind(Entry& entry, const Request& request) {
+  if (entry.plan.use_count() > 1 || !rebindCounts(*entry.plan, entry.call, request.call, channels_.self)) return false;
+  entry.call.sends = request.call.sends;
+  entry.call.receives = request.call.receives;
+  complete(entry, request);
+  return true;
+}
+
+/// Works out what follows from the entry's call and plan.
+void PlanCache::complete(Entry& entry, const Request& request) {
+  const Signature signature = entry.call.signature;
+  Binding binding{
+      .plan = entry.plan.get(), .signature = signature, .ranks = channels_.job.size(), .pages = request.pages};
+  entry.streams = binding.streams = exceedsCache(request);
+  if (entry.call.reduces()) entry.reducer = binding.reducer = hostReducer(signature.type(), binding.basicOp());
+  entry.buffers = request.buffersOn(channels_.self, channels_.job.size());
+  entry.flat.assign(channels_, entry.lane->traffic, binding);
 }
 
 Plan PlanCache::makePlan(const Request& request, size_t slotBytes) const {

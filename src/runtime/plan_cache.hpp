@@ -15,12 +15,12 @@ public:
   struct Entry {
     int laneNumber;
     Lane* lane;
+    Call call;
+    std::shared_ptr<Plan> plan;  ///< It changes only while no operation shares it.
     Buffers buffers;
     FlatPlan flat;
-    Call call;
-    std::shared_ptr<const Plan> plan;
-    HostReducer reducer;
-    bool streams;  ///< As in Binding.
+    HostReducer reducer = nullptr;
+    bool streams = false;  ///< As in Binding.
   };
 
   explicit PlanCache(Channels& channels) : channels_(channels) {}
@@ -48,7 +48,8 @@ private:
   };
 
   const Entry& lookUp(const Request& request, Lane& lane);
-  Entry makeEntry(const Request& request, Lane& lane) const;
+  bool rebind(Entry& entry, const Request& request);
+  void complete(Entry& entry, const Request& request);
   Plan makePlan(const Request& request, size_t slotBytes) const;
 
   Channels& channels_;

@@ -30,6 +30,21 @@ TEST(Repetitions, TheSameFewCallsStayRightInAnyOrderOnAnyBuffers) {
   }
 }
 
+TEST(Repetitions, AnAlltoAllvMayHaveOtherCountsEachTime) {
+  for (const char* layout : {"host host", "host host host@far", "host opencl"}) {
+    for (const char* schedule : {"auto", "block:2"}) {
+      Job(layout, {{"HETCCL_ALLTOALL", schedule}}).onThreads([](Communicator& comm) {
+        Exerciser exerciser(comm);
+        for (int round = 0; round < 40; ++round) {
+          const std::array calls{exerciser.randomCall(checking::Kind::alltoAllv, hetcclInt32, {}),
+                                 exerciser.randomCall(checking::Kind::alltoAllv, hetcclInt32, {})};
+          exerciser.run(calls, round % 4 == 0);
+        }
+      });
+    }
+  }
+}
+
 TEST(Repetitions, BadBuffersAreStillRefused) {
   Job(2, {{"HETCCL_LOG", "off"}}).onThreads([](Communicator& comm) {
     std::array<int, 8> values{};
