@@ -24,10 +24,10 @@ bool rebindCounts(Plan& plan, const Call& from, const Call& to, Rank self);
 /// Whether an alltoAllV needs Call::matrix, for which the ranks first exchange their counts.
 bool needsCountMatrix(const Job& job);
 
-/// `slotBytes` is the staging memory that this peer and direction have, if the peer is on the network.
-Plan sendPlan(const Job& job, Rank self, Rank to, size_t bytes, size_t slotBytes);
-Plan receivePlan(const Job& job, Rank self, Rank from, size_t bytes, size_t slotBytes);
-/// Either of the two, but never through the vendor's library.
+/// A send or a receive. `slotBytes` is the staging memory that this peer and direction have, if the peer is on the
+/// network.
+Plan transferPlan(const Job& job, Rank self, Rank other, bool sends, size_t bytes, size_t slotBytes);
+/// The same, but never through the vendor's library.
 Plan slotTransferPlan(const Job& job, Rank self, Rank other, bool sends, size_t bytes, size_t slotBytes);
 
 }  // namespace hetccl

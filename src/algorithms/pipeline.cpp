@@ -43,7 +43,7 @@ private:
 
 /// The number of chunks for each of some flows that run side by side, or 0 if no number will do.
 size_t roundsFor(const Job& job, const Flows& flows, std::span<const size_t> batch) {
-  // A slot is held while its chunk makes one hop, or two if it is lent. One more round may be lost where a ring wraps.
+  // A slot is held while its chunk makes one hop, and a round may be lost where a ring wraps. The rest is slack.
   constexpr size_t roundsHeld = 4;
   // More messages than this in one round of a rank would only make each of them small.
   constexpr size_t poolMessages = 128;

@@ -2,7 +2,6 @@
 #include "algorithms/chunks.hpp"
 
 namespace hetccl {
-namespace {
 
 Plan transferPlan(const Job& job, Rank self, Rank other, bool sends, size_t bytes, size_t slotBytes) {
   if (bytes == 0 || !nativeExchanges(job)) return slotTransferPlan(job, self, other, sends, bytes, slotBytes);
@@ -13,22 +12,12 @@ Plan transferPlan(const Job& job, Rank self, Rank other, bool sends, size_t byte
   return std::move(plan).build();
 }
 
-}  // namespace
-
 Plan slotTransferPlan(const Job& job, Rank self, Rank other, bool sends, size_t bytes, size_t slotBytes) {
   // The two ends of a ring must cut a message alike. A network link is a stream, so each end suits its own slots.
   const size_t room = job.sharesMemory(self, other) ? job.staging().pairRing : slotBytes;
   PlanBuilder plan(chunkFor(job, bytes, 1, room / 4));
   sends ? plan.send(other, input(), bytes) : plan.receive(other, output(), bytes);
   return std::move(plan).build();
-}
-
-Plan sendPlan(const Job& job, Rank self, Rank to, size_t bytes, size_t slotBytes) {
-  return transferPlan(job, self, to, true, bytes, slotBytes);
-}
-
-Plan receivePlan(const Job& job, Rank self, Rank from, size_t bytes, size_t slotBytes) {
-  return transferPlan(job, self, from, false, bytes, slotBytes);
 }
 
 }  // namespace hetccl

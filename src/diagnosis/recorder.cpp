@@ -16,9 +16,7 @@ std::string withArguments(int lane, Signature call) {
   std::string text =
       fmt::format("{} (count {}, {}", Recorder::nameOf(lane, call), call.count(), dataTypes[call.typeByte()].name);
   if (lane > 0) text += fmt::format(", peer {}", (lane - 1) / 2);
-  if (kind == allReduce || kind == reduce || kind == reduceScatter || kind == reduceScatterV) {
-    text += fmt::format(", {}", opNames[call.opByte()]);
-  }
+  if (call.reduces()) text += fmt::format(", {}", opNames[call.opByte()]);
   if (kind == reduce || kind == broadcast || kind == gather || kind == scatter) {
     text += fmt::format(", root {}", call.root());
   }

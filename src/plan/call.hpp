@@ -31,7 +31,7 @@ struct Call {
   Rank root() const { return signature.root(); }
   /// Of the count that was passed: the whole for allReduce, reduce and broadcast, else one rank's block.
   size_t bytes() const { return signature.count() * sizeOf(signature.type()); }
-  bool reduces() const;
+  bool reduces() const { return signature.reduces(); }
   /// Whether the signature says all.
   bool even() const { return shares.empty() && sends.empty(); }
 
@@ -95,12 +95,6 @@ inline Buffers buffersOf(const Call& call, Rank rank, int size) {
     }
     default: return {call.bytes(), call.bytes()};
   }
-}
-
-inline bool Call::reduces() const {
-  using enum Collective;
-  const Collective kind = collective();
-  return kind == allReduce || kind == reduce || kind == reduceScatter || kind == reduceScatterV;
 }
 
 }  // namespace hetccl

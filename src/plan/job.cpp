@@ -16,8 +16,7 @@ size_t chunkOverheadOf(const Topology& topology, bool networked) {
   constexpr double messageSeconds = 10e-6;  // Two system calls, or two hand-offs between a device and the proxy.
   constexpr double copyEngineSpeed = 25e9;
   constexpr double loopbackSpeed = 5e9;
-  const bool devices = std::ranges::any_of(topology.clusters, [](const Cluster& c) { return c.vendor != "host"; });
-  if (!networked && devices) return static_cast<size_t>(messageSeconds * copyEngineSpeed);
+  if (!networked && !topology.onlyHostDevices()) return static_cast<size_t>(messageSeconds * copyEngineSpeed);
   if (!networked) return crowded(topology) ? 128 * KiB : 64 * KiB;  // A switch of threads, or a few cache misses.
 
   double fastest = 0;
@@ -53,7 +52,8 @@ void Job::seatRanks() {
     Site& site = sites_[info.cluster];
     const auto [entry, added] = nodes.try_emplace({info.cluster, info.host}, site.nodes.size());
     Node& node = added ? site.nodes.emplace_back() : site.nodes[entry->second];
-    seats_.push_back({static_cast<int>(site.ranks.size()), entry->second, static_cast<int>(node.size())});
+    seats_.push_back({static_cast<int>(site.ranks.size()), entry->second, static_cast<int>(node.size()),
+                      static_cast<int>(hosts_[info.host].size())});
     site.ranks.push_back(rank);
     node.push_back(rank);
     hosts_[info.host].push_back(rank);

@@ -28,6 +28,7 @@ public:
     int inCluster = 0;
     int node = 0;
     int inNode = 0;
+    int inHost = 0;
   };
 
   Job(Topology topology, Settings settings, Tuning tuning = {});

@@ -53,6 +53,12 @@ public:
   size_t count() const { return size_ >> 16; }
   Rank root() const { return static_cast<Rank>(size_ & 0xffff); }
 
+  bool reduces() const {
+    using enum Collective;
+    const Collective kind = collective();
+    return kind == allReduce || kind == reduce || kind == reduceScatter || kind == reduceScatterV;
+  }
+
   size_t hash() const { return std::rotl((size_ ^ call_ << 40) * 0x9e3779b97f4a7c15, 16); }
   bool operator==(const Signature&) const = default;
 

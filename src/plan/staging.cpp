@@ -22,8 +22,7 @@ std::vector<int> ranksPerHost(const Topology& topology) {
 /// Larger rings only cost: a host wants them in its cache, and a copy engine is at full speed with 4 MiB chunks.
 /// Devices get more only from a larger budget, up to what the offsets of messages reach.
 size_t usefulRing(const Topology& topology, size_t budget) {
-  const auto isHost = [](const Cluster& cluster) { return cluster.vendor == "host"; };
-  if (std::ranges::all_of(topology.clusters, isHost)) return 1 * MiB;
+  if (topology.onlyHostDevices()) return 1 * MiB;
   return std::clamp(roundDown(budget / 4, page), 16 * MiB, 1024 * MiB);
 }
 

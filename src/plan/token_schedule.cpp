@@ -7,42 +7,29 @@
 namespace hetccl {
 namespace {
 
-class Seating {
-public:
-  explicit Seating(const Topology& topology) : hosts_(topology.hosts.size()) {
-    for (const RankInfo& rank : topology.ranks) {
-      seats_.push_back(hosts_[rank.host].size());
-      hosts_[rank.host].push_back(static_cast<Rank>(seats_.size() - 1));
-    }
-  }
-
-  const std::vector<std::vector<Rank>>& hosts() const { return hosts_; }
-  /// The rank of the host through which the source's tokens pass: on its own host, the source itself.
-  Rank relay(Rank source, const std::vector<Rank>& host) const { return host[seats_[source] % host.size()]; }
-
-private:
-  std::vector<std::vector<Rank>> hosts_;
-  std::vector<size_t> seats_;
-};
+/// The rank of the host through which the source's tokens pass: on its own host, the source itself.
+Rank relayOf(const Job& job, Rank source, const std::vector<Rank>& host) {
+  return host[job.seat(source).inHost % host.size()];
+}
 
 class TokenScheduler {
 public:
-  TokenScheduler(const Topology& topology, Rank self, const std::vector<size_t>& firstTokens, size_t chunk,
+  TokenScheduler(const Job& job, Rank self, const std::vector<size_t>& firstTokens, size_t chunk,
                  const Destinations& destinations)
-      : topology_(topology),
-        seating_(topology),
-        home_(seating_.hosts()[topology.ranks[self].host]),
+      : job_(job),
+        topology_(job.topology()),
+        home_(job.hosts()[topology_.ranks[self].host]),
         self_(self),
         firstTokens_(firstTokens),
         chunk_(chunk),
         destinations_(destinations),
-        wanted_(topology.size()) {}
+        wanted_(job.size()) {}
 
   TokenSchedule build() && {
     size_t most = 1;
     for (Rank rank = 0; rank < topology_.size(); ++rank)
       most = std::max(most, firstTokens_[rank + 1] - firstTokens_[rank]);
-    const size_t rounds = divideUp(most, chunk_) + (seating_.hosts().size() > 1 ? 1 : 0);
+    const size_t rounds = divideUp(most, chunk_) + (job_.hosts().size() > 1 ? 1 : 0);
     for (size_t index = 0; index < rounds; ++index) {
       TokenSchedule::Round& round = schedule_.rounds.emplace_back();
       planSends(round, index);
@@ -74,8 +61,8 @@ private:
   /// A peer's block has our own tokens first, then those that we hand on, by their source.
   void planSends(TokenSchedule::Round& round, size_t index) {
     std::vector<Rank> peers = home_;  // By the column of a fan's table.
-    for (const std::vector<Rank>& host : seating_.hosts()) {
-      if (&host != &home_) peers.push_back(seating_.relay(self_, host));
+    for (const std::vector<Rank>& host : job_.hosts()) {
+      if (&host != &home_) peers.push_back(relayOf(job_, self_, host));
     }
     round.sends.resize(topology_.size());
     std::vector<int32_t>& words = schedule_.words;
@@ -83,7 +70,7 @@ private:
       ++fan.count;
       for (const Rank peer : std::span(peers).first(fan.width)) {
         const bool near = topology_.sameHost(peer, self_);
-        const bool goes = near ? wanted_[peer] != 0 : wantedOn(seating_.hosts()[topology_.ranks[peer].host]);
+        const bool goes = near ? wanted_[peer] != 0 : wantedOn(job_.hosts()[topology_.ranks[peer].host]);
         words.push_back(goes ? static_cast<int32_t>(round.sends[peer].count++) : -1);
         schedule_.crossings += goes && !near ? 1 : 0;
       }
@@ -135,11 +122,11 @@ private:
   }
 
   bool relays(Rank neighbour, Rank source) const {
-    return source != neighbour && seating_.relay(source, home_) == neighbour;
+    return source != neighbour && relayOf(job_, source, home_) == neighbour;
   }
 
+  const Job& job_;
   const Topology& topology_;
-  Seating seating_;
   const std::vector<Rank>& home_;
   Rank self_;
   const std::vector<size_t>& firstTokens_;
@@ -152,20 +139,19 @@ private:
 
 }  // namespace
 
-size_t rowsPerToken(const Topology& topology) {
-  const Seating seating(topology);
+size_t rowsPerToken(const Job& job) {
   size_t most = 0;
-  for (const std::vector<Rank>& host : seating.hosts()) {
+  for (const std::vector<Rank>& host : job.hosts()) {
     size_t sources = 0;  // Of the host's first rank, which has the most.
-    for (Rank source = 0; source < topology.size(); ++source) sources += seating.relay(source, host) == host[0] ? 1 : 0;
-    most = std::max({most, sources * host.size() + seating.hosts().size() - 1, topology.size() + sources - 1});
+    for (Rank source = 0; source < job.size(); ++source) sources += relayOf(job, source, host) == host[0] ? 1 : 0;
+    most = std::max({most, sources * host.size() + job.hosts().size() - 1, job.size() + sources - 1});
   }
   return most;
 }
 
-TokenSchedule scheduleTokens(const Topology& topology, Rank self, const std::vector<size_t>& firstTokens, size_t chunk,
+TokenSchedule scheduleTokens(const Job& job, Rank self, const std::vector<size_t>& firstTokens, size_t chunk,
                              const Destinations& destinations) {
-  return TokenScheduler(topology, self, firstTokens, chunk, destinations).build();
+  return TokenScheduler(job, self, firstTokens, chunk, destinations).build();
 }
 
 }  // namespace hetccl

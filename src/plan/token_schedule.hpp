@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "topology/topology.hpp"
+#include "plan/job.hpp"
 
 namespace hetccl {
 
@@ -42,13 +42,13 @@ struct TokenSchedule {
 };
 
 /// The most rows that either buffer of any rank holds, for each token of a round.
-size_t rowsPerToken(const Topology& topology);
+size_t rowsPerToken(const Job& job);
 
 /// Sets the flag of each rank to which the token of that number must go.
 using Destinations = std::function<void(size_t token, std::vector<char>& wanted)>;
 
 /// Rank r has the tokens from firstTokens[r] to firstTokens[r + 1], and each round starts `chunk` of every rank's.
-TokenSchedule scheduleTokens(const Topology& topology, Rank self, const std::vector<size_t>& firstTokens, size_t chunk,
+TokenSchedule scheduleTokens(const Job& job, Rank self, const std::vector<size_t>& firstTokens, size_t chunk,
                              const Destinations& destinations);
 
 }  // namespace hetccl

@@ -60,7 +60,7 @@ void PlanCache::complete(Entry& entry, const Request& request) {
       .plan = entry.plan.get(), .signature = signature, .ranks = channels_.job.size(), .pages = request.pages};
   entry.streams = binding.streams = exceedsCache(request);
   if (entry.call.reduces()) entry.reducer = binding.reducer = hostReducer(signature.type(), binding.basicOp());
-  entry.buffers = request.buffersOn(channels_.self, channels_.job.size());
+  entry.buffers = request.buffers;
   entry.flat.assign(channels_, entry.lane->traffic, binding);
 }
 
@@ -69,8 +69,7 @@ Plan PlanCache::makePlan(const Request& request, size_t slotBytes) const {
   const Rank self = channels_.self;
   const size_t bytes = request.call.bytes();
   const auto transfer = [&](bool sends) {
-    return request.pages ? slotTransferPlan(job, self, request.peer, sends, bytes, slotBytes)
-                         : (sends ? sendPlan : receivePlan)(job, self, request.peer, bytes, slotBytes);
+    return (request.pages ? slotTransferPlan : transferPlan)(job, self, request.peer, sends, bytes, slotBytes);
   };
   switch (request.kind) {
     case Request::Kind::send: return transfer(true);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -72,6 +73,9 @@ struct Topology {
   bool sameHost(Rank a, Rank b) const { return ranks[a].host == ranks[b].host; }
   bool sameCluster(Rank a, Rank b) const { return ranks[a].cluster == ranks[b].cluster; }
   bool onHostDevice(Rank rank) const { return clusterOf(rank).vendor == "host"; }
+  bool onlyHostDevices() const {
+    return std::ranges::all_of(clusters, [](const Cluster& cluster) { return cluster.vendor == "host"; });
+  }
 
   /// Such as "rank 3 (node-b, hip:1)".
   std::string describe(Rank rank) const;

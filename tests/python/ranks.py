@@ -65,6 +65,16 @@ class Rank:
             **options,
         )
 
+    def tcp_store(self):
+        """A store that rank 0 hosts, and that ends with it."""
+        if self.rank != 0:
+            self.wait_for("listening")
+            return dist.TCPStore("127.0.0.1", int((self.folder / "port").read_text()))
+        store = dist.TCPStore("127.0.0.1", 0, is_master=True)
+        (self.folder / "port").write_text(str(store.port))
+        self.signal("listening")
+        return store
+
     def signal(self, name):
         (self.folder / name).touch()
 

@@ -72,13 +72,7 @@ class SlowStore(dist.Store):
 
 def test_the_stores_host_may_leave_as_soon_as_it_has_its_group():
     def body(me):
-        if me.rank == 0:
-            store = dist.TCPStore("127.0.0.1", 0, is_master=True)
-            (me.folder / "port").write_text(str(store.port))
-            me.signal("listening")
-        else:
-            me.wait_for("listening")
-            store = SlowStore(dist.TCPStore("127.0.0.1", int((me.folder / "port").read_text())))
+        store = me.tcp_store() if me.rank == 0 else SlowStore(me.tcp_store())
         dist.init_process_group("hetccl", store=store, rank=me.rank, world_size=me.size)
         dist.destroy_process_group()
 

@@ -136,13 +136,7 @@ def test_a_receive_from_any_rank_progresses_while_its_rank_waits_in_a_collective
 
 def test_a_sender_that_outlives_the_store_leaves_quietly(capfd):
     def body(me):
-        if me.rank == 0:
-            store = dist.TCPStore("127.0.0.1", 0, is_master=True)
-            (me.folder / "port").write_text(str(store.port))
-            me.signal("listening")
-        else:
-            me.wait_for("listening")
-            store = dist.TCPStore("127.0.0.1", int((me.folder / "port").read_text()))
+        store = me.tcp_store()
         dist.init_process_group("hetccl", store=store, rank=me.rank, world_size=2)
         for _ in range(2):
             (dist.recv if me.rank == 0 else dist.send)(torch.ones(1), 1 - me.rank)

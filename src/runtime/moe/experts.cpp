@@ -37,11 +37,9 @@ Device::Memory TablePool::take(size_t bytes) {
 Experts::Experts(Communicator& communicator, const hetcclMoeConfig_t& config)
     : communicator(communicator), device(communicator.device()), config(config), mover(communicator), tables(*device) {
   agree();
-  const Topology& topology = communicator.job().topology();
-  const bool allHosts =
-      std::ranges::all_of(topology.clusters, [](const Cluster& each) { return each.vendor == "host"; });
+  const bool allHosts = communicator.job().topology().onlyHostDevices();
   const size_t budget = config.bufferBytes > 0 ? config.bufferBytes : (allHosts ? 16 : 256) * MiB;
-  const size_t perToken = rowsPerToken(topology) * config.rowBytes;
+  const size_t perToken = rowsPerToken(communicator.job()) * config.rowBytes;
   if (budget < 2 * perToken)
     throw Error(hetcclInvalidArgument, "bufferBytes must be at least {} for such rows on these ranks", 2 * perToken);
   chunk = std::min<size_t>(budget / (2 * perToken), fixed() ? config.maxTokens : 1 << 14);
@@ -89,8 +87,7 @@ void Experts::prepareFixed() {
     for (size_t rank = 0; rank < wanted.size(); ++rank)
       wanted[rank] = firstExperts[rank + 1] > firstExperts[rank] ? 1 : 0;
   };
-  fixedSchedule =
-      scheduleTokens(communicator.job().topology(), communicator.rank(), fixedFirstTokens, chunk, everywhere);
+  fixedSchedule = scheduleTokens(communicator.job(), communicator.rank(), fixedFirstTokens, chunk, everywhere);
   if (!sortsOnDevice()) return;
 
   fixedWords = upload(fixedSchedule.words, communicator.ownStream());

@@ -78,8 +78,7 @@ void TokenRoute::routeOnHost(const int32_t* choices, const float* weights, hetcc
         if (expert >= 0) wanted[experts.owners[expert]] = 1;
       }
     };
-    exactSchedule_ =
-        scheduleTokens(communicator.job().topology(), communicator.rank(), firstTokens, experts.chunk, destinations);
+    exactSchedule_ = scheduleTokens(communicator.job(), communicator.rank(), firstTokens, experts.chunk, destinations);
   }
   deviceTables_ = experts.upload(hostTables_, stream);
   deviceWords_ = experts.upload(schedule().words, stream);
